@@ -34,6 +34,8 @@ export class Applier {
   readonly #pace: Pace;
   readonly #strikes: Strikes;
   readonly #running = new Map<string, Running>();
+  /** Of those, the ones that are done with the target. They leave their place to the next while they save. */
+  readonly #saving = new Set<string>();
   #failures: unknown[] = [];
   #retryBlocked = true;
   /** When the last blocked row comes due, and when a sweep last looked for such rows. */
@@ -173,10 +175,12 @@ export class Applier {
 
   async #startVisits(facts: TargetFacts, signal: AbortSignal, onHealthy: () => void): Promise<void> {
     const isBusy = (object: EntityKey): boolean => this.#running.has(keyId(object));
-    while (!signal.aborted && this.#failures.length === 0 && this.#running.size <= this.#pace.concurrency) {
-      const sweeping = [...this.#running.values()].filter(({ urgent }) => !urgent).length;
+    while (!signal.aborted && this.#failures.length === 0 && this.#saving.size <= this.#pace.concurrency) {
+      const calling = [...this.#running].filter(([id]) => !this.#saving.has(id));
+      if (calling.length > this.#pace.concurrency) return;
+      const sweeping = calling.filter(([, { urgent }]) => !urgent).length;
       // Live changes and the sweep each leave the other one place.
-      const mayHurry = this.#running.size - sweeping < this.#pace.concurrency;
+      const mayHurry = calling.length - sweeping < this.#pace.concurrency;
       const urgent = mayHurry ? this.#agenda.nextUrgent(isBusy) : undefined;
       const maySweep = !urgent && sweeping < this.#pace.concurrency;
       const object =
@@ -209,6 +213,8 @@ export class Applier {
     );
     try {
       await visitObject(visit);
+      this.#saving.add(keyId(object));
+      this.#bell.ring();
       const changed = await visit.finish();
       this.#retriesUntil = Math.max(this.#retriesUntil, visit.verdicts.lastRetryAt);
       if (visit.needs) this.#agenda.hurry([visit.needs]);
@@ -221,6 +227,7 @@ export class Applier {
       this.#failures.push(error);
       await visit.abandon();
     }
+    this.#saving.delete(keyId(object));
     this.#running.delete(keyId(object));
     this.#bell.ring();
   }

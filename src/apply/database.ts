@@ -2,6 +2,7 @@ import type { Database } from "../model/entities.ts";
 import { diffPlain } from "../model/equality.ts";
 import { functionKey, tableKey } from "../model/names.ts";
 import type { Row } from "../model/rows.ts";
+import type { StateWriter } from "../state/rule-state.ts";
 import { asDesired, whyNotEmpty } from "./decide.ts";
 import { dropTable } from "./drops.ts";
 import { fitDatabase } from "./fit.ts";
@@ -64,7 +65,7 @@ async function bringToEqual(
 
 /** The caller holds the structure lock. */
 export async function applyDatabase(visit: Visit, row: Row): Promise<void> {
-  const { target, state, facts } = visit.context;
+  const { target, facts } = visit.context;
   const { db } = row.key;
   const desired = row.desired?.kind === "database" ? row.desired.database : undefined;
   // No metastore lets this one be dropped.
@@ -81,14 +82,13 @@ export async function applyDatabase(visit: Visit, row: Row): Promise<void> {
   if (settleWithoutWriting(visit, row, decision)) return;
   if (!desired || !wanted) return actual && dropDatabase(visit, row, actual);
   if (actual) return bringToEqual(visit, row, desired, actual);
-  // Whatever was applied in it is gone. A table that is created again marks what is under it.
-  await state.transaction((writer) =>
-    writer.markRows({ db, kinds: ["table", "function"], statuses: ["clean", "blocked", "skipped"] }, again),
-  );
   const write = {
     action: "create-db",
     keys: [row.key],
     intent: { kind: "database", database: wanted },
+    // Whatever was applied in it is gone. A table that is created again marks what is under it.
+    first: (writer: StateWriter) =>
+      writer.markRows({ db, kinds: ["table", "function"], statuses: ["clean", "blocked", "skipped"] }, again),
   } as const;
   if (!(await createOwned(visit, write, (metastore) => metastore.createDatabase(wanted)))) return;
   return bringToEqual(visit, row, desired, await target.getDatabase(db));

@@ -1,4 +1,5 @@
 /** What becomes of writes that got no answer, or were under way at a crash or a takeover. */
+import { distinctKeys, KeyMap } from "../model/key-map.ts";
 import {
   CHILD_KINDS,
   type EntityKey,
@@ -55,15 +56,12 @@ export async function lookAgain(
       .slice(0, 1)
       .map(objectOf),
   );
-  const keys = [
-    ...new Map(named.flatMap((key) => [key, asLanded(key, owner)]).map((key) => [keyId(key), key])).values(),
-  ];
-  const wanted = new Map([...keys, ...keys.map(objectOf)].map((key) => [keyId(key), key]));
-  const rows = new Map((await state.getRows([...wanted.values()])).map((row) => [keyId(row.key), row]));
+  const keys = distinctKeys(named.flatMap((key) => [key, asLanded(key, owner)]));
+  const rows = KeyMap.of(await state.getRows([...keys, ...keys.map(objectOf)]), ({ key }) => key);
   const writes = keys.flatMap((key): RowWrite[] => {
-    const row = rows.get(keyId(key));
+    const row = rows.get(key);
     if (row && (isHeldDrop(row) || row.status === "waiting")) return [];
-    if (!row && CHILD_KINDS.includes(key.kind) && !rows.get(keyId(objectOf(key)))?.desired) return [];
+    if (!row && CHILD_KINDS.includes(key.kind) && !rows.get(objectOf(key))?.desired) return [];
     // Of the objects that have no row, only one that the call created can be ours.
     if (!row && !CHILD_KINDS.includes(key.kind) && (!call.intent || keyId(call.intent.key) !== keyId(key)))
       return [];

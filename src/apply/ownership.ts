@@ -2,6 +2,7 @@
 import { type MetastoreWriter, Refusal } from "../hive/metastore.ts";
 import { databaseKey, type EntityKey } from "../model/names.ts";
 import type { Claim, Desired, Row } from "../model/rows.ts";
+import type { StateWriter } from "../state/rule-state.ts";
 import { type Decision, decideObject, gapBetween, ownerOf } from "./decide.ts";
 import type { Visit, Write } from "./visit.ts";
 
@@ -66,6 +67,8 @@ export function releaseName(visit: Visit): void {
   visit.verdicts.also((writer) => writer.deleteClaims([visit.object]));
 }
 
+class NameTaken extends Error {}
+
 /** Records the intent, then creates. False if another rule has taken the name in the meantime. */
 export async function createOwned(
   visit: Visit,
@@ -74,10 +77,15 @@ export async function createOwned(
 ): Promise<boolean> {
   const { state, facts } = visit.context;
   const key = visit.object;
-  if (!(await claim(visit, { key, state: "intended", intent: write.intent }))) return false;
+  const first = async (writer: StateWriter): Promise<void> => {
+    if (!(await writer.putClaim(facts.id, { key, state: "intended", intent: write.intent })))
+      throw new NameTaken();
+    await write.first?.(writer);
+  };
   try {
-    await visit.write(write, call);
+    await visit.write({ ...write, first }, call);
   } catch (error) {
+    if (error instanceof NameTaken) return false;
     if (error instanceof Refusal) await state.transaction((writer) => writer.deleteClaims([key]));
     throw error;
   }

@@ -59,7 +59,8 @@ async function writeBatch(
 }
 
 async function writeGaps(visit: Visit, table: Table, items: readonly Item[]): Promise<void> {
-  const partitionsOf = (batch: readonly Item[]) => batch.flatMap(({ wanted }) => wanted ?? []);
+  const partitionsOf = (batch: readonly Item[]) =>
+    batch.map(({ wanted }) => wanted).filter((each) => each !== undefined);
   const step = (action: string, needed: (item: Item) => boolean, kind?: ProblemKind) => ({
     action,
     kind,
@@ -127,7 +128,8 @@ export async function applyPartitions(
         found.gap === "different" &&
         found.statistics.toDelete.length > 0 &&
         keepsStatistics(table, facts.generation);
-      return { row, ...found, gap: stuck ? "unalterable" : found.gap };
+      const { wanted, fields, statistics } = found;
+      return { row, gap: stuck ? "unalterable" : found.gap, wanted, fields, statistics };
     });
     for (const { row, gap, fields, statistics } of items) {
       // Mending what the target made of an allowed write is part of that write.

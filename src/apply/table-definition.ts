@@ -6,7 +6,7 @@ import { CHILD_KINDS, qualified, tableKey } from "../model/names.ts";
 import type { Desired, Row } from "../model/rows.ts";
 import type { ColumnStatistics } from "../model/statistics.ts";
 import { columnsOf, samePartitionKeys } from "../model/table-traits.ts";
-import type { RowFilter } from "../state/rule-state.ts";
+import type { RowFilter, StateWriter } from "../state/rule-state.ts";
 import { keysForCreation } from "./constraints.ts";
 import { asDesired, decideOwned, keepsStatistics } from "./decide.ts";
 import { dropConstraints, dropTable } from "./drops.ts";
@@ -15,7 +15,7 @@ import { createOwned, inDatabase, releaseName, settleWithoutWriting, takeStandin
 import { isBeingRead, isOnItsWay } from "./readiness.ts";
 import { structureLock } from "./target.ts";
 import { refusedBy, storedOtherwise, VANISHED } from "./verdicts.ts";
-import type { Visit } from "./visit.ts";
+import type { Visit, Write } from "./visit.ts";
 
 type DesiredTable = Extract<Desired, { kind: "table" }>;
 
@@ -37,20 +37,19 @@ async function markingAgain<T>(
   visit: Visit,
   row: Row,
   filters: readonly RowFilter[],
-  write: () => Promise<T>,
+  write: (first: Write["first"]) => Promise<T>,
 ): Promise<T> {
-  const mark = (): Promise<void> =>
-    visit.context.state.transaction(async (writer) => {
-      for (const filter of filters) {
-        await writer.markRows(
-          { ...filter, statuses: ["clean", "blocked", "skipped", "waiting"] },
-          { status: "dirty", since: row.since },
-        );
-      }
-    });
-  if (row.status !== "blocked") await mark();
-  const result = await write();
-  if (row.status === "blocked") await mark();
+  const mark = async (writer: StateWriter): Promise<void> => {
+    for (const filter of filters) {
+      await writer.markRows(
+        { ...filter, statuses: ["clean", "blocked", "skipped", "waiting"] },
+        { status: "dirty", since: row.since },
+      );
+    }
+  };
+  if (row.status !== "blocked") return write(mark);
+  const result = await write(undefined);
+  await visit.context.state.transaction(mark);
   return result;
 }
 
@@ -61,8 +60,8 @@ async function alter(visit: Visit, row: Row, wanted: Table, actual: Table): Prom
     .slice(0, 20)
     .map(({ field }) => field)
     .join(", ");
-  const write = (): Promise<void> =>
-    visit.write({ action: "alter-table", keys: [row.key], detail }, (metastore) =>
+  const write = (first?: Write["first"]): Promise<void> =>
+    visit.write({ action: "alter-table", keys: [row.key], detail, first }, (metastore) =>
       metastore.alterTable(wanted),
     );
   if (sameJson(columnsOf(wanted), columnsOf(actual)) && sameJson(wanted.partitionKeys, actual.partitionKeys))
@@ -171,12 +170,19 @@ async function create(visit: Visit, row: Row, wanted: Table): Promise<boolean> {
   const keys = await keysForCreation(visit, wanted);
   if (!keys) return false;
   const intent = { kind: "table", table: wanted, statistics: [], warnings: [] } as const;
-  return markingAgain(visit, row, [{ db, table, kinds: CHILD_KINDS }, { parent: qualified(row.key) }], () =>
-    createOwned(visit, { action: "create-table", keys: [row.key], intent }, async (target) => {
-      // Keys that are refused must not keep the table from arriving. They are then blocked by themselves.
-      if (keys.length === 0 || (await refusalOf(target.createTable(wanted, keys))))
-        await target.createTable(wanted);
-    }),
+  return markingAgain(
+    visit,
+    row,
+    [
+      { db, table, kinds: CHILD_KINDS },
+      { parent: qualified(row.key), kinds: ["constraint"] },
+    ],
+    (first) =>
+      createOwned(visit, { action: "create-table", keys: [row.key], intent, first }, async (target) => {
+        // Keys that are refused must not keep the table from arriving. They are then blocked by themselves.
+        if (keys.length === 0 || (await refusalOf(target.createTable(wanted, keys))))
+          await target.createTable(wanted);
+      }),
   );
 }
 

@@ -103,20 +103,16 @@ export class Verdicts {
   async save(writer: StateWriter): Promise<void> {
     for (const step of this.#steps) await step(writer);
     const all = [...this.#byRow.values()];
-    for (const group of groupBy(
-      all,
-      ({ row, status, retryAt }) => `${row.key.kind} ${status} ${retryAt}`,
-    ).values()) {
-      const [first] = group;
-      if (!first) continue;
-      const rows = group.map(({ row }) => row);
-      await writer.settleRows({
-        rows,
-        status: first.status,
-        retryAt: first.retryAt,
-        loadedAt: this.#loadedAt,
-      });
+    const settlements: (Settlement & { readonly rows: Row[] })[] = [];
+    for (const { row, status, retryAt } of all) {
+      const alike = settlements.find(
+        (each) =>
+          each.status === status && each.retryAt === retryAt && each.rows[0]?.key.kind === row.key.kind,
+      );
+      if (alike) alike.rows.push(row);
+      else settlements.push({ rows: [row], status, retryAt, loadedAt: this.#loadedAt });
     }
+    for (const settlement of settlements) await writer.settleRows(settlement);
     if (all.length === 0) return;
     await writer.replaceProblems(
       "target",

@@ -45,6 +45,8 @@ async function visitTable(visit: Visit, row: Row): Promise<void> {
     return;
   }
   if (ledger.holdsBack) return;
+  const batch = withinBytes(due, tuning.partitionBatchBytes);
+  if (row.status === "dirty") visit.foreseen = batch.map(({ key }) => key);
   const base = await baseOf(visit, row);
   if (base === "not_ready") return;
   const status = base === "unusable" ? "waiting" : "dirty";
@@ -53,7 +55,6 @@ async function visitTable(visit: Visit, row: Row): Promise<void> {
     visit.verdicts.also((writer) => writer.markRows({ ...children, statuses }, { status, since: row.since }));
   }
   if (base === "unusable") return;
-  const batch = withinBytes(due, tuning.partitionBatchBytes);
   visit.again ||= batch.length < due.length || due.length >= pace.batchSize;
   try {
     await orBlock(visit, batch, applyPartitions(visit, base.table, base.isNew, batch));

@@ -2,6 +2,7 @@ import { type MetastoreWriter, NoAnswer, Refusal, type TargetMetastore } from ".
 import type { Strikes } from "../hive/strikes.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { messageOf } from "../model/fault.ts";
+import { KeyMap } from "../model/key-map.ts";
 import { displayName, type EntityKey, keyId } from "../model/names.ts";
 import type { Desired, OpenCall } from "../model/rows.ts";
 import type { TargetAction } from "../model/status.ts";
@@ -39,6 +40,8 @@ export interface Write {
   /** What a create sends. */
   readonly intent?: Desired;
   readonly detail?: string;
+  /** What must be stored before it is sent. If this throws, nothing is stored or sent. */
+  readonly first?: (writer: StateWriter) => Promise<void>;
 }
 
 const NAMES_IN_LOG = 10;
@@ -62,8 +65,10 @@ export class Visit {
   again = false;
   /** An object that must be applied first. */
   needs: EntityKey | undefined;
+  /** What it will probably write to. These go on record with its first write, which saves a commit. */
+  foreseen: readonly EntityKey[] = [];
   readonly #actions: TargetAction[] = [];
-  readonly #callKeys = new Map<string, EntityKey>();
+  #callKeys = new KeyMap<EntityKey>();
   #call: OpenCall | undefined;
   #unanswered = false;
 
@@ -130,21 +135,25 @@ export class Visit {
     if (this.#call && !this.#unanswered) await writer.deleteOpenCall(this.#call.id);
   }
 
-  async #putOnRecord({ keys, alsoAffects = [], intent }: Write): Promise<void> {
+  async #putOnRecord({ keys, alsoAffects = [], intent, first }: Write): Promise<void> {
     const { state, ledger, clock } = this.context;
-    const known = this.#callKeys.size;
-    for (const key of [...keys, ...alsoAffects]) this.#callKeys.set(keyId(key), key);
-    if (this.#callKeys.size === known && !intent) return;
+    const named = [...keys, ...alsoAffects];
+    if (!intent && !first && named.every((key) => this.#callKeys.get(key))) return;
+    const callKeys = KeyMap.of([...this.#callKeys.values(), ...named, ...this.foreseen], (key) => key);
     const [key = this.object] = keys;
     const call: OpenCall = {
       id:
         this.#call?.id ??
         `${clock.now()}.${ledger.progress.position}.${this.object.kind}.${displayName(this.object)}`,
-      keys: [...this.#callKeys.values()],
+      keys: callKeys.values(),
       intent: intent ? { key, desired: intent } : this.#call?.intent,
     };
-    await state.transaction((writer) => writer.putOpenCall(call));
+    await state.transaction(async (writer) => {
+      await first?.(writer);
+      await writer.putOpenCall(call);
+    });
     this.#call = call;
+    this.#callKeys = callKeys;
   }
 
   async #noAnswer(error: NoAnswer, durationMs: number): Promise<unknown> {

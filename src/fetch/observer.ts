@@ -103,9 +103,7 @@ export class Observer {
       partitioned && found.length > 0
         ? await this.#source.getPartitionStatistics(definition, [...foundNames])
         : undefined;
-    const partitions = packPartitions(
-      found.map((each) => ({ ...each, statistics: statistics?.get(each.name) })),
-    );
+    const partitions = packPartitions(found, statistics);
     return {
       type: "PartitionsRead",
       data: { db, table, partitions, gone: names.filter((name) => !foundNames.has(name)) },

@@ -63,7 +63,13 @@ export class ReadServer {
     const { rule, source, state, clock, tuning } = this.#options;
     const dueBy = clock.now() + (this.retryNow ? tuning.longestRetryMs : 0);
     this.retryNow = false;
-    const due = await state.read.dueReads(dueBy, tuning.partitionBatchSize + tuning.readsPerRound);
+    let due = await state.read.dueReads(dueBy, tuning.readsPerRound + 1);
+    // The requests for one table's partitions are served by one read, so a round can take many more of those.
+    if (
+      due.length > tuning.readsPerRound &&
+      due.some(({ key, rename }) => key.kind === "partition" || rename)
+    )
+      due = await state.read.dueReads(dueBy, tuning.partitionBatchSize + tuning.readsPerRound);
     if (due.length === 0) return undefined;
     // A round is bounded, so some that were refused before may have to wait for their own time.
     if (due.some(({ retryAt }) => retryAt !== undefined) || due.length > tuning.readsPerRound)

@@ -2,7 +2,7 @@ import { project } from "../../projections/project.ts";
 import { readKey } from "../../projections/projection.ts";
 import { Refusal } from "../hive/metastore.ts";
 import { loadTouched } from "../ledger/workspace.ts";
-import { databaseKey, type EntityKey, keyId } from "../model/names.ts";
+import { databaseKey, type EntityKey } from "../model/names.ts";
 import { blocked } from "../model/problems.ts";
 import type { EventOf, StreamEvent } from "../model/stream-events.ts";
 import { isShadowed } from "../rules/selection.ts";
@@ -53,7 +53,7 @@ export class Refresh {
     });
     const events = observed.flat();
     const rows = await loadTouched(state.read, rule, events);
-    const known = { rule, row: (key: EntityKey) => rows.get(keyId(key)), constraints: [], related: [] };
+    const known = { rule, row: (key: EntityKey) => rows.get(key) ?? undefined, constraints: [], related: [] };
     return events.filter((event) => project(event, known).length > 0);
   }
 

@@ -1,5 +1,5 @@
 import { entityOfRead } from "../../projections/read-request.ts";
-import { keyId } from "../model/names.ts";
+import { distinctKeys } from "../model/key-map.ts";
 import { warning } from "../model/problems.ts";
 import type { ReadServerOptions } from "./read-server.ts";
 
@@ -13,9 +13,7 @@ export async function noteUnread(
   drained: boolean,
 ): Promise<void> {
   const open = (await state.read.dueReads(0, MOST_LISTED)).filter(({ retryAt }) => retryAt === undefined);
-  const keys = [
-    ...new Map(open.map(({ key }) => entityOfRead(key)).map((key) => [keyId(key), key])).values(),
-  ];
+  const keys = distinctKeys(open.map(({ key }) => entityOfRead(key)));
   if (keys.length === 0) return;
   const problems = drained ? keys.map((key) => warning(key, "unread", REASON, clock.now())) : [];
   await state.transaction((writer) => writer.replaceProblems("source", keys, problems));

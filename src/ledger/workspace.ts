@@ -4,6 +4,7 @@ import type { Change, KnownRow } from "../../projections/projection.ts";
 import { answeredBy, answerRead, entityOfRead, raiseRead } from "../../projections/read-request.ts";
 import { type Searches, searchesFor, touchedKeys } from "../../projections/touches.ts";
 import type { TableName } from "../model/entities.ts";
+import { distinctKeys, KeyMap } from "../model/key-map.ts";
 import { CHILD_KINDS, type EntityKey, keyId, objectOf, qualified, sameTable } from "../model/names.ts";
 import { ANY_PARENT, type Progress, type ReadRequest, type Since } from "../model/rows.ts";
 import type { ReadKey, StreamEvent } from "../model/stream-events.ts";
@@ -21,25 +22,27 @@ type ReadStep = { readonly key: ReadKey } & (
   | { readonly resumeAfter: string | undefined }
 );
 
-/** Loads the rows that events touch into a map by `keyId`. */
+/** Loads the rows that events touch. Null stands for one that is not stored. */
 export async function loadTouched(
   state: StateReader,
   rule: Selector,
   events: readonly StreamEvent[],
-): Promise<Map<string, KnownRow>> {
-  const keys = new Map(events.flatMap((event) => touchedKeys(rule, event)).map((key) => [keyId(key), key]));
-  const rows = keys.size === 0 ? [] : await state.getRows([...keys.values()]);
-  return new Map(rows.map((row) => [keyId(row.key), row]));
+): Promise<KeyMap<KnownRow | null>> {
+  const rows = new KeyMap<KnownRow | null>();
+  const keys = events.flatMap((event) => touchedKeys(rule, event));
+  for (const key of keys) rows.set(key, null);
+  for (const row of keys.length === 0 ? [] : await state.getRows(keys)) rows.set(row.key, row);
+  return rows;
 }
 
 /** Runs the projections over a batch of events inside one transaction, reading and writing rows in bulk. */
 export class Workspace {
   readonly #state: StateWriter;
   readonly #rule: Selector;
-  #rows = new Map<string, KnownRow>();
-  readonly #unwritten = new Map<string, RowWrite>();
+  #rows = new KeyMap<KnownRow | null>();
+  #unwritten = new KeyMap<RowWrite>();
   readonly #readSteps: ReadStep[] = [];
-  readonly #live = new Map<string, EntityKey>();
+  readonly #live = new KeyMap<EntityKey>();
   #searchesAreStale = false;
 
   constructor(state: StateWriter, rule: Selector) {
@@ -55,7 +58,7 @@ export class Workspace {
       const since = { position: progress.position, time: Math.min(now, event.metadata.sourceTime ?? now) };
       const searches = searchesFor(this.#rule, event);
       const found = searches ? await this.#search(searches) : { constraints: [], related: [] };
-      const known = { rule: this.#rule, row: (key: EntityKey) => this.#rows.get(keyId(key)), ...found };
+      const known = { rule: this.#rule, row: (key: EntityKey) => this.#rows.get(key) ?? undefined, ...found };
       for (const change of project(event, known)) {
         if (change.type === "clear") await this.#clear(change.table, since);
         else this.#note(change, event, since);
@@ -65,7 +68,7 @@ export class Workspace {
     }
     await this.#flush();
     await this.#saveReads();
-    return { progress, live: [...this.#live.values()] };
+    return { progress, live: this.#live.values() };
   }
 
   #note(change: Exclude<Change, { type: "clear" }>, { metadata }: StreamEvent, since: Since): void {
@@ -75,23 +78,24 @@ export class Workspace {
       return;
     }
     const { key, desired } = change;
-    const id = keyId(key);
     const status = change.unconfirmed ? "unconfirmed" : "dirty";
-    const write: RowWrite = { key, desired, status, since: this.#unwritten.get(id)?.since ?? since };
-    this.#unwritten.set(id, write);
-    this.#rows.set(id, write);
+    const earlier = this.#unwritten.get(key);
+    const isNew = earlier?.isNew ?? this.#rows.get(key) === null;
+    const write: RowWrite = { key, desired, status, since: earlier?.since ?? since, isNew };
+    this.#unwritten.set(key, write);
+    this.#rows.set(key, write);
     if (key.kind === "constraint" || (desired?.kind === "table" && desired.table.materialization)) {
       this.#searchesAreStale = true;
     }
-    if (metadata.hiveEventId !== undefined) this.#live.set(keyId(objectOf(key)), objectOf(key));
+    if (metadata.hiveEventId !== undefined) this.#live.set(objectOf(key), objectOf(key));
   }
 
   async #clear(table: TableName, since: Since): Promise<void> {
     await this.#flush();
     await this.#state.markRows({ ...table, kinds: CHILD_KINDS }, { status: "waiting", since, remove: true });
-    for (const [id, { key }] of this.#rows) {
-      if (CHILD_KINDS.includes(key.kind) && sameTable(key, table)) {
-        this.#rows.set(id, { key, desired: null, status: "waiting" });
+    for (const row of this.#rows.values()) {
+      if (row && CHILD_KINDS.includes(row.key.kind) && sameTable(row.key, table)) {
+        this.#rows.set(row.key, { key: row.key, desired: null, status: "waiting" });
       }
     }
   }
@@ -122,15 +126,16 @@ export class Workspace {
   }
 
   async #flush(): Promise<void> {
-    if (this.#unwritten.size > 0) await this.#state.writeRows([...this.#unwritten.values()]);
-    this.#unwritten.clear();
+    const writes = this.#unwritten.values();
+    if (writes.length > 0) await this.#state.writeRows(writes);
+    this.#unwritten = new KeyMap();
     this.#searchesAreStale = false;
   }
 
   async #saveReads(): Promise<void> {
-    const keys = new Map(this.#readSteps.map(({ key }) => [keyId(key), key]));
-    if (keys.size === 0) return;
-    const stored = await this.#state.getReads([...keys.values()]);
+    const keys = distinctKeys(this.#readSteps.map(({ key }) => key));
+    if (keys.length === 0) return;
+    const stored = await this.#state.getReads(keys);
     const requests = new Map(stored.map((request) => [keyId(request.key), request]));
     for (const step of this.#readSteps) {
       const id = keyId(step.key);
@@ -146,7 +151,7 @@ export class Workspace {
       if (next) requests.set(id, next);
       else requests.delete(id);
     }
-    const done = [...keys].filter(([id]) => !requests.has(id)).map(([, key]) => key);
+    const done = keys.filter((key) => !requests.has(keyId(key)));
     if (done.length > 0) await this.#state.deleteReads(done);
     if (requests.size > 0) await this.#state.putReads([...requests.values()]);
     const unblocked = stored.filter(

@@ -81,10 +81,13 @@ export interface StatisticsDifference {
   readonly fields: readonly FieldDifference[];
 }
 
+const NO_DIFFERENCE: StatisticsDifference = { toWrite: [], toDelete: [], fields: [] };
+
 export function diffStatistics(
   wanted: readonly ColumnStatistics[],
   actual: readonly ColumnStatistics[],
 ): StatisticsDifference {
+  if (wanted.length + actual.length === 0) return NO_DIFFERENCE;
   const fields: FieldDifference[] = [];
   const label = ({ engine, column }: ColumnStatistics): string =>
     engine === "hive" ? column : `${column}@${engine}`;

@@ -1,4 +1,5 @@
 import type { Column, TableName } from "./entities.ts";
+import type { Named } from "./key-map.ts";
 
 export type EntityKind = "database" | "function" | "table" | "partition" | "constraint";
 
@@ -41,7 +42,7 @@ export function objectOf(key: EntityKey): EntityKey {
 }
 
 /** A key for maps. No Hive name holds a NUL. */
-export function keyId(key: { kind: string; db: string; table: string; name: string }): string {
+export function keyId(key: Named): string {
   return `${key.kind}\0${key.db}\0${key.table}\0${key.name}`;
 }
 

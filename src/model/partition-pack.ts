@@ -15,12 +15,37 @@ const layoutTexts = new WeakMap<Layout, string>();
 
 /** A layout's JSON, computed once per object. */
 export function layoutText(layout: Layout): string {
-  const text = layoutTexts.get(layout) ?? JSON.stringify(layout);
+  const known = layoutTexts.get(layout);
+  if (known !== undefined) return known;
+  const text = JSON.stringify(layout);
   layoutTexts.set(layout, text);
   return text;
 }
 
-export function packPartitions(partitions: readonly PartitionWithStatistics[]): PartitionPack {
+/** Spelt out, since a spread that changes a field is several times slower. */
+function withLayout<Held>(
+  partition: Omit<Partition, "layout">,
+  layout: Held,
+  statistics: PartitionWithStatistics["statistics"],
+): Omit<PartitionWithStatistics, "layout"> & { readonly layout: Held } {
+  const { name, values, createTime, lastAccessTime, location, parameters, unknownFields } = partition;
+  return {
+    name,
+    values,
+    createTime,
+    lastAccessTime,
+    location,
+    layout,
+    parameters,
+    unknownFields,
+    statistics,
+  };
+}
+
+export function packPartitions(
+  partitions: readonly PartitionWithStatistics[],
+  statistics?: ReadonlyMap<string, readonly ColumnStatistics[]>,
+): PartitionPack {
   const layouts: Layout[] = [];
   const indexes = new Map<string, number>();
   const indexOf = (layout: Layout): number => {
@@ -29,13 +54,14 @@ export function packPartitions(partitions: readonly PartitionWithStatistics[]): 
     indexes.set(text, index);
     return index;
   };
-  const items = partitions.map((each) => ({ ...each, layout: each.layout && indexOf(each.layout) }));
+  const items = partitions.map((each) =>
+    withLayout(each, each.layout && indexOf(each.layout), statistics?.get(each.name) ?? each.statistics),
+  );
   return { layouts, items };
 }
 
 export function unpackPartitions({ layouts, items }: PartitionPack): PartitionWithStatistics[] {
-  return items.map((item) => ({
-    ...item,
-    layout: item.layout === undefined ? undefined : layouts[item.layout],
-  }));
+  return items.map((item) =>
+    withLayout(item, item.layout === undefined ? undefined : layouts[item.layout], item.statistics),
+  );
 }

@@ -1,7 +1,7 @@
 /** The bounded log of the calls that wrote to a target. */
 import { type Selectable, type SqlBool, sql } from "kysely";
 import type { TargetAction } from "../model/status.ts";
-import { ACTIONS_TALLY, Changes, type RuleSession, saveTallies } from "./rule/tallies.ts";
+import { ACTIONS_TALLY, type WriteSession } from "./rule/tallies.ts";
 import { deleteInSteps, insertAll } from "./sql/batches.ts";
 import { type Database, storable } from "./sql/database.ts";
 import type { Tables } from "./sql/tables.ts";
@@ -30,7 +30,7 @@ function clipped(text: string, maxCharacters: number): string {
 }
 
 export async function addActions(
-  session: RuleSession,
+  session: WriteSession,
   host: string,
   actions: readonly TargetAction[],
 ): Promise<void> {
@@ -56,9 +56,7 @@ export async function addActions(
       clipped(log, MAX_LOG_CHARACTERS),
     ]),
   );
-  const tallies = new Changes();
-  tallies.add(ACTIONS_TALLY, actions.length);
-  await saveTallies(session, tallies);
+  session.tallies.add(ACTIONS_TALLY, actions.length);
 }
 
 export function getAction({ reader }: Database, id: number): Promise<StoredAction | undefined> {

@@ -34,6 +34,8 @@ export interface RowWrite {
   readonly desired: Desired | null;
   readonly status: "dirty" | "unconfirmed";
   readonly since: Since;
+  /** This transaction has seen that there is no such row, which saves looking again. */
+  readonly isNew?: boolean;
 }
 
 /** The applier's verdict on rows as it loaded them. */

@@ -8,9 +8,11 @@ import { deleteClaims, getClaims, ownClaimKeys, putClaim } from "./rule/claims.t
 import { replaceProblems } from "./rule/problems.ts";
 import { clearReads, deleteReads, dueReads, getReads, putReads } from "./rule/read-requests.ts";
 import { countRows, dueObjects, findKeys, findRows, getRows } from "./rule/row-reads.ts";
+import { withoutEmptyKinds } from "./rule/row-scans.ts";
 import { deleteRows, markRows, settleRows, writeRows } from "./rule/row-writes.ts";
-import type { RuleSession } from "./rule/tallies.ts";
-import type { RuleState, StateReader, StateWriter } from "./rule-state.ts";
+import { type RuleSession, Tallies, type WriteSession } from "./rule/tallies.ts";
+import type { RowFilter, RuleState, StateReader, StateWriter } from "./rule-state.ts";
+import { insertAll } from "./sql/batches.ts";
 import { type Database, fromJson } from "./sql/database.ts";
 
 /** This process's hold on a rule. */
@@ -55,15 +57,26 @@ export function stateReader(session: RuleSession): StateReader {
   };
 }
 
-function stateWriter(session: RuleSession, host: string, turns: Mutex): StateWriter {
+function stateWriter(session: WriteSession, host: string, turns: Mutex): StateWriter {
   const { db, ruleId } = session;
   // A write reads what it replaces in order to keep the tallies, so two must not interleave.
   const inTurn =
-    <Args extends unknown[], Result>(write: (session: RuleSession, ...args: Args) => Promise<Result>) =>
+    <Args extends unknown[], Result>(write: (session: WriteSession, ...args: Args) => Promise<Result>) =>
     (...args: Args): Promise<Result> =>
       turns.run(() => write(session, ...args));
   return {
     ...stateReader(session),
+    backlog: inTurn(async () => {
+      await session.tallies.save();
+      return readBacklog(session);
+    }),
+    countRows: inTurn(async (_, filter) => {
+      await session.tallies.save();
+      return countRows(session, filter);
+    }),
+    findRows: inTurn(async (_, filter: RowFilter, limit?: number) =>
+      findRows(session, await withoutEmptyKinds(session, filter), limit),
+    ),
     writeRows: inTurn(writeRows),
     markRows: inTurn(markRows),
     settleRows: inTurn(settleRows),
@@ -76,22 +89,22 @@ function stateWriter(session: RuleSession, host: string, turns: Mutex): StateWri
     deleteClaims: inTurn(deleteClaims),
     addActions: inTurn((_, actions) => addActions(session, host, actions)),
     saveProgress: inTurn(async (_, progress) => {
-      await db
-        .insertInto("progress")
-        .values({ rule_id: ruleId, body: JSON.stringify(progress) })
-        .onConflict((conflict) =>
-          conflict.column("rule_id").doUpdateSet((eb) => ({ body: eb.ref("excluded.body") })),
-        )
-        .execute();
+      await insertAll(
+        session,
+        "progress",
+        { rule_id: "bigint", body: "text" },
+        [[ruleId, JSON.stringify(progress)]],
+        "on conflict (rule_id) do update set body = excluded.body",
+      );
     }),
     putOpenCall: inTurn(async (_, call) => {
-      await db
-        .insertInto("open_calls")
-        .values({ rule_id: ruleId, id: call.id, body: JSON.stringify(call) })
-        .onConflict((conflict) =>
-          conflict.columns(["rule_id", "id"]).doUpdateSet((eb) => ({ body: eb.ref("excluded.body") })),
-        )
-        .execute();
+      await insertAll(
+        session,
+        "open_calls",
+        { rule_id: "bigint", id: "text", body: "text" },
+        [[ruleId, call.id, JSON.stringify(call)]],
+        "on conflict (rule_id, id) do update set body = excluded.body",
+      );
     }),
     deleteOpenCall: inTurn(async (_, id) => {
       await db.deleteFrom("open_calls").where("rule_id", "=", ruleId).where("id", "=", id).execute();
@@ -123,7 +136,8 @@ export function sqlRuleState(database: Database, lease: Lease): RuleState {
   const { ruleId } = lease;
   const transactions = new GroupCommit<StateWriter>((work) =>
     database.writer.transaction().execute(async (db) => {
-      const session = { db, phrases: database.phrases, ruleId };
+      const plain = { db, phrases: database.phrases, ruleId };
+      const session = { ...plain, tallies: new Tallies(plain) };
       const writes = new Mutex();
       await fence(session, lease);
       try {
@@ -132,6 +146,7 @@ export function sqlRuleState(database: Database, lease: Lease): RuleState {
         // A write that is still under way must not run on after the rollback.
         await writes.run(async () => {});
       }
+      await session.tallies.save();
     }),
   );
   return {

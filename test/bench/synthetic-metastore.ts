@@ -2,7 +2,6 @@
  * Metastores that answer at once and keep a byte per object. The source works each object out from its
  * name. The target checks what it is sent against the same formula, and so can work it out again for a read.
  */
-import { isDeepStrictEqual } from "node:util";
 import type { Metastore } from "../../src/hive/metastore.ts";
 import type { Database, Layout, Partition, Table, TableName } from "../../src/model/entities.ts";
 import {
@@ -18,7 +17,13 @@ import { range } from "./measure.ts";
 
 const tableIndex = (name: string) => Number(name.slice("t".length));
 const dayIndex = (name: string) => Number(name.slice("day=".length));
-const plain = (value: unknown) => JSON.parse(JSON.stringify(value));
+/** As JSON, key order aside. Several times quicker than isDeepStrictEqual, whose time counts as the product's. */
+function same(a: any, b: any): boolean {
+  if (typeof a !== "object" || typeof b !== "object" || !a || !b) return a === b;
+  for (const key in a) if (!same(a[key], b[key])) return false;
+  for (const key in b) if (a[key] === undefined && b[key] !== undefined) return false;
+  return true;
+}
 const none = async () => [];
 
 export class SyntheticMetastore implements Metastore {
@@ -30,6 +35,7 @@ export class SyntheticMetastore implements Metastore {
   #hasDatabase: boolean;
   readonly #tables: Uint8Array;
   readonly #partitions: Uint8Array;
+  readonly #layout = wideLayout();
   readonly #goodLayouts = new WeakSet<Layout>();
 
   constructor(nameservice: string, catalog: Catalog, { full }: { full: boolean }) {
@@ -82,13 +88,13 @@ export class SyntheticMetastore implements Metastore {
   getPartitionStatistics = async () => new Map();
 
   async createDatabase(database: Database): Promise<void> {
-    this.#check(isDeepStrictEqual(plain(database), plain(this.#database)), database);
+    this.#check(same(database, this.#database), database);
     this.#hasDatabase = true;
   }
 
   async createTable(table: Table): Promise<void> {
     const expected = tableIn(this.#database, table.table);
-    this.#check(this.#hasDatabase && isDeepStrictEqual(plain(table), plain(expected)), table);
+    this.#check(this.#hasDatabase && same(table, expected), table);
     this.#tables[tableIndex(table.table)] = 1;
   }
 
@@ -98,11 +104,11 @@ export class SyntheticMetastore implements Metastore {
     for (const partition of partitions) {
       const day = dayIndex(partition.name);
       const { location, values, parameters } = partitionOf(table, day);
-      const same =
+      const right =
         partition.location === location &&
-        partition.values.join() === values.join() &&
-        isDeepStrictEqual(partition.parameters, parameters);
-      this.#check(same && this.#isGood(partition.layout), partition);
+        same(partition.values, values) &&
+        same(partition.parameters, parameters);
+      this.#check(right && this.#isGood(partition.layout), partition);
       this.#partitions[this.#slot(table, day)] = 1;
     }
   }
@@ -131,8 +137,7 @@ export class SyntheticMetastore implements Metastore {
 
   #isGood(layout: Layout | undefined): boolean {
     if (layout === undefined) return false;
-    if (!this.#goodLayouts.has(layout) && !isDeepStrictEqual(plain(layout), plain(wideLayout())))
-      return false;
+    if (!this.#goodLayouts.has(layout) && !same(layout, this.#layout)) return false;
     this.#goodLayouts.add(layout);
     return true;
   }

@@ -169,6 +169,57 @@ for (const engine of engines) {
       await fc.assert(property, { numRuns: 15, seed: 4 });
     });
 
+    it("agrees with it within one long transaction too", async () => {
+      const property = fc.asyncProperty(
+        fc.array(fc.tuple(step, filter), { minLength: 12, maxLength: 20 }),
+        async (steps) => {
+          const [state, model] = [await newRuleState(database), new MemoryStateStore().ruleState()];
+          const run = (each: RuleState) =>
+            each.transaction(async (tx) => {
+              const seen = [];
+              for (const [step, filter] of steps) {
+                await perform(tx, step);
+                const found = sorted((await tx.findRows(filter)).map(({ key }) => key));
+                // Counting saves the tallies, so most steps leave it out.
+                seen.push(
+                  found,
+                  seen.length % 8 === 6 ? [await tx.countRows(filter), await tx.backlog()] : [],
+                );
+              }
+              return seen;
+            });
+          expect(await run(state)).toEqual(await run(model));
+          expect(await observe(state, {})).toEqual(await observe(model, {}));
+        },
+      );
+      await fc.assert(property, { numRuns: 15, seed: 5 });
+    });
+
+    it("keeps the one cell that differs among many rows that are alike", async () => {
+      const state = await newRuleState(database);
+      const writes = Array.from({ length: 150 }, (_, day) => partitionWrite("t", String(day)));
+      writes[149] = partitionWrite("t2", "1", 7, aLayout({ columns: columns("odd") }));
+      await state.transaction((tx) => tx.writeRows(writes));
+      for (const { key, desired, since } of writes)
+        expect(await state.read.getRows([key])).toMatchObject([{ key, desired, since, status: "dirty" }]);
+      expect(await state.read.countRows({ db: "d", table: "t2", statuses: ["dirty"] })).toBe(1);
+    });
+
+    it("reports a failed commit as a Fault, keeps nothing of it, and works on", async () => {
+      await sql`create table parents (id bigint primary key)`.execute(database.writer);
+      await sql`create table children (id bigint references parents deferrable initially deferred)`.execute(
+        database.writer,
+      );
+      const orphan = database.writer
+        .transaction()
+        .execute((db) => sql`insert into children values (1)`.execute(db));
+      await expect(orphan).rejects.toMatchObject({ code: "store_unavailable" });
+      expect((await sql`select id from children`.execute(database.writer)).rows).toEqual([]);
+      const state = await newRuleState(database);
+      await state.transaction((tx) => tx.writeRows([tableWrite("t")]));
+      expect(await state.read.countRows({})).toBe(1);
+    });
+
     it("shows readers only what is committed, without making them wait", async () => {
       const state = await newRuleState(database);
       await state.transaction(async (tx) => {

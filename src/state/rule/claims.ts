@@ -1,6 +1,6 @@
 import type { EntityKey } from "../../model/names.ts";
 import type { Claim } from "../../model/rows.ts";
-import { batchesOf } from "../sql/batches.ts";
+import { batchesOf, insertAll } from "../sql/batches.ts";
 import { fromJson } from "../sql/database.ts";
 import { keyText, part, ruleKey, rulePrefix, startsWith } from "./keys.ts";
 import type { RuleSession } from "./tallies.ts";
@@ -38,27 +38,27 @@ export async function ownClaimKeys({ db, ruleId }: RuleSession): Promise<EntityK
 }
 
 export async function putClaim(
-  { db, ruleId }: RuleSession,
+  session: RuleSession,
   targetId: string,
   { key, state, intent }: Omit<Claim, "ruleId">,
 ): Promise<boolean> {
-  const result = await db
-    .insertInto("claims")
-    .values({
-      key: claimKey(targetId, key),
-      own_key: ruleKey(ruleId, key),
-      rule_id: ruleId,
-      full_key: JSON.stringify(key),
-      body: JSON.stringify({ state, intent }),
-    })
-    .onConflict((conflict) =>
-      conflict
-        .column("key")
-        .doUpdateSet((eb) => ({ body: eb.ref("excluded.body") }))
-        .where("claims.rule_id", "=", ruleId),
-    )
-    .executeTakeFirstOrThrow();
-  return result.numInsertedOrUpdatedRows === 1n;
+  const { ruleId } = session;
+  const taken = await insertAll(
+    session,
+    "claims",
+    { key: "text", own_key: "text", rule_id: "bigint", full_key: "text", body: "text" },
+    [
+      [
+        claimKey(targetId, key),
+        ruleKey(ruleId, key),
+        ruleId,
+        JSON.stringify(key),
+        JSON.stringify({ state, intent }),
+      ],
+    ],
+    "on conflict (key) do update set body = excluded.body where claims.rule_id = excluded.rule_id",
+  );
+  return taken === 1;
 }
 
 export async function deleteClaims(

@@ -1,6 +1,7 @@
 /** Names as indexed text. A key is its parts, each ended by a separator, so that a prefix is a range. */
 import { createHash } from "node:crypto";
 import { type RawBuilder, type SqlBool, sql } from "kysely";
+import { areSiblings, type Named } from "../../model/key-map.ts";
 import type { EntityKey, EntityKind } from "../../model/names.ts";
 import type { RowStatus } from "../../model/rows.ts";
 import { fromJson } from "../sql/database.ts";
@@ -26,13 +27,18 @@ export function part(text: string, maxCharacters = SHORT_CHARACTERS): string {
 
 export const rulePrefix = (ruleId: number): string => ruleId + END;
 
-type Named = { readonly kind: string; readonly db: string; readonly table: string; readonly name: string };
+const familyText = ({ kind, db, table }: Named): string => [kind, END, part(db), part(table)].join("");
 
-export function keyText({ kind, db, table, name }: Named): string {
-  return kind + END + part(db) + part(table) + part(name, LONG_CHARACTERS);
+export const keyText = (key: Named): string => familyText(key) + part(key.name, LONG_CHARACTERS);
+
+/** Keys come a table at a time, so the start of the last one nearly always serves again. */
+let last: { readonly ruleId: number; readonly key: Named; readonly start: string } | undefined;
+
+export function ruleKey(ruleId: number, key: Named): string {
+  if (last?.ruleId !== ruleId || !areSiblings(last.key, key))
+    last = { ruleId, key, start: [rulePrefix(ruleId), familyText(key)].join("") };
+  return last.start + part(key.name, LONG_CHARACTERS);
 }
-
-export const ruleKey = (ruleId: number, key: Named): string => rulePrefix(ruleId) + keyText(key);
 
 /** Without the kind, it is the start of all lanes of that status. */
 export function laneOf(ruleId: number, status: RowStatus, kind: EntityKind | ""): string {

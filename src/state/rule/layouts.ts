@@ -14,7 +14,9 @@ const cache = new Map<string, { layout: Layout; characters: number }>();
 let cachedCharacters = 0;
 
 export function layoutHash(layout: Layout): string {
-  const hash = hashes.get(layout) ?? digest(layoutText(layout));
+  const known = hashes.get(layout);
+  if (known !== undefined) return known;
+  const hash = digest(layoutText(layout));
   hashes.set(layout, hash);
   return hash;
 }

@@ -6,7 +6,7 @@ import type { ProblemOrigin, StoredProblem } from "../rule-state.ts";
 import { BATCH_ROWS, batchesOf, insertAll } from "../sql/batches.ts";
 import { fromJson } from "../sql/database.ts";
 import { part, ruleKey, rulePrefix, startsWith } from "./keys.ts";
-import { Changes, problemsTally, type RuleSession, readTallies, saveTallies } from "./tallies.ts";
+import { ANY_PROBLEM, problemsTally, type RuleSession, readTallies, type WriteSession } from "./tallies.ts";
 
 const SEVERITIES = ["blocked", "warning"] as const;
 
@@ -14,11 +14,10 @@ export const problemKey = (origin: ProblemOrigin, rowKey: string): string => par
 
 /** Gives `since` of each deleted problem, by its key and cause. */
 export async function deleteProblems(
-  session: RuleSession,
+  session: WriteSession,
   keys: readonly string[],
 ): Promise<Map<string, number>> {
   const sinces = new Map<string, number>();
-  const tallies = new Changes();
   for (const batch of batchesOf(keys)) {
     const rows = await session.db
       .deleteFrom("problems")
@@ -27,27 +26,26 @@ export async function deleteProblems(
       .execute();
     for (const { key, severity, cause, since } of rows) {
       sinces.set(key + cause, since);
-      tallies.add(problemsTally(severity, cause), -1);
+      session.tallies.add(problemsTally(severity, cause), -1);
     }
   }
-  await saveTallies(session, tallies);
   return sinces;
 }
 
 export async function replaceProblems(
-  session: RuleSession,
+  session: WriteSession,
   origin: ProblemOrigin,
   keys: readonly EntityKey[],
   problems: readonly StoredProblem[],
 ): Promise<void> {
   // Nearly every call is for a batch that went well, in a rule that has no problem.
-  if (problems.length === 0 && (await firstKeys(session, origin, 1)).length === 0) return;
+  const hasProblems = (await session.tallies.current()).some(([name]) => name.startsWith(ANY_PROBLEM));
+  if (problems.length === 0 && !(hasProblems && (await firstKeys(session, origin, 1)).length > 0)) return;
   const keyOf = (key: EntityKey): string => problemKey(origin, ruleKey(session.ruleId, key));
   const sinces = await deleteProblems(session, [...keys, ...problems.map(({ key }) => key)].map(keyOf));
-  const tallies = new Changes();
   const rows = problems.map(({ key, since, ...body }, ordinal) => {
     const { severity, cause } = body;
-    tallies.add(problemsTally(severity, cause), 1);
+    session.tallies.add(problemsTally(severity, cause), 1);
     const first = sinces.get(keyOf(key) + cause) ?? since;
     return [keyOf(key), ordinal, session.ruleId, severity, cause, first, JSON.stringify(body)];
   });
@@ -65,7 +63,6 @@ export async function replaceProblems(
     },
     rows,
   );
-  await saveTallies(session, tallies);
 }
 
 async function firstKeys(
@@ -78,7 +75,7 @@ async function firstKeys(
   return rows.map((row) => row.key);
 }
 
-export async function clearProblems(session: RuleSession, origin: ProblemOrigin): Promise<void> {
+export async function clearProblems(session: WriteSession, origin: ProblemOrigin): Promise<void> {
   for (;;) {
     const keys = await firstKeys(session, origin, BATCH_ROWS);
     if (keys.length === 0) return;

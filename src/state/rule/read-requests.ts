@@ -4,7 +4,7 @@ import { batchesOf, deleteInSteps, insertAll } from "../sql/batches.ts";
 import { fromJson } from "../sql/database.ts";
 import { ruleKey, rulePrefix, startsWith } from "./keys.ts";
 import { clearProblems } from "./problems.ts";
-import { Changes, type RuleSession, readsTally, saveTallies } from "./tallies.ts";
+import { type RuleSession, readsTally, type WriteSession } from "./tallies.ts";
 
 export async function getReads(session: RuleSession, keys: readonly ReadKey[]): Promise<ReadRequest[]> {
   const { db, phrases, ruleId } = session;
@@ -34,35 +34,31 @@ export async function dueReads(
   return rows.map((row) => fromJson<ReadRequest>(row.body));
 }
 
-async function remove(session: RuleSession, keys: readonly string[], tallies: Changes): Promise<void> {
+async function remove(session: WriteSession, keys: readonly string[]): Promise<void> {
   for (const batch of batchesOf(keys)) {
     const rows = await session.db
       .deleteFrom("reads")
       .where(session.phrases.among("key", batch))
       .returning(["bulk", "retry_at"])
       .execute();
-    for (const row of rows) if (row.retry_at === null) tallies.add(readsTally(row.bulk === 1), -1);
+    for (const row of rows) if (row.retry_at === null) session.tallies.add(readsTally(row.bulk === 1), -1);
   }
 }
 
-export async function deleteReads(session: RuleSession, keys: readonly ReadKey[]): Promise<void> {
-  const tallies = new Changes();
+export async function deleteReads(session: WriteSession, keys: readonly ReadKey[]): Promise<void> {
   await remove(
     session,
     keys.map((key) => ruleKey(session.ruleId, key)),
-    tallies,
   );
-  await saveTallies(session, tallies);
 }
 
-export async function putReads(session: RuleSession, requests: readonly ReadRequest[]): Promise<void> {
+export async function putReads(session: WriteSession, requests: readonly ReadRequest[]): Promise<void> {
   const { ruleId } = session;
   const byKey = new Map(requests.map((request) => [ruleKey(ruleId, request.key), request]));
-  const tallies = new Changes();
-  await remove(session, [...byKey.keys()], tallies);
+  await remove(session, [...byKey.keys()]);
   const rows = [...byKey].map(([key, request]) => {
     const { bulk, since, retryAt = null } = request;
-    if (retryAt === null) tallies.add(readsTally(bulk), 1);
+    if (retryAt === null) session.tallies.add(readsTally(bulk), 1);
     const pendingFor = retryAt === null ? ruleId : null;
     return [
       key,
@@ -90,16 +86,12 @@ export async function putReads(session: RuleSession, requests: readonly ReadRequ
     },
     rows,
   );
-  await saveTallies(session, tallies);
 }
 
-export async function clearReads(session: RuleSession): Promise<void> {
+export async function clearReads(session: WriteSession): Promise<void> {
   const { db, ruleId } = session;
   await deleteInSteps(db, "reads", "key", startsWith("key", rulePrefix(ruleId)));
-  await db
-    .deleteFrom("tallies")
-    .where("rule_id", "=", ruleId)
-    .where("name", "in", [readsTally(true), readsTally(false)])
-    .execute();
+  for (const [name, amount] of await session.tallies.current())
+    if (name === readsTally(true) || name === readsTally(false)) session.tallies.add(name, -amount);
   await clearProblems(session, "source");
 }

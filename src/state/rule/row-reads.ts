@@ -1,6 +1,7 @@
 import { type RawBuilder, sql } from "kysely";
 import type { Layout } from "../../model/entities.ts";
 import { Fault } from "../../model/fault.ts";
+import { distinctKeys } from "../../model/key-map.ts";
 import { displayName, type EntityKey, objectOf } from "../../model/names.ts";
 import type { Row } from "../../model/rows.ts";
 import type { RowFilter } from "../rule-state.ts";
@@ -73,7 +74,7 @@ export async function selectByKeys<Column extends keyof EntityRow>(
 }
 
 export function getRows(session: RuleSession, keys: readonly EntityKey[]): Promise<Row[]> {
-  const texts = [...new Set(keys.map((key) => ruleKey(session.ruleId, key)))];
+  const texts = distinctKeys(keys).map((key) => ruleKey(session.ruleId, key));
   return load(session, () => selectByKeys(session, texts, COLUMNS));
 }
 

@@ -1,12 +1,12 @@
 /** Turns a RowFilter into stretches of one index each, and reads them in pages. */
 import { type RawBuilder, type SqlBool, sql } from "kysely";
-import { tableKey } from "../../model/names.ts";
+import { type EntityKind, tableKey } from "../../model/names.ts";
 import type { RowStatus } from "../../model/rows.ts";
 import type { RowFilter } from "../rule-state.ts";
 import { BATCH_ROWS, batchesOf } from "../sql/batches.ts";
 import type { EntityRow } from "../sql/tables.ts";
 import { KINDS, keyText, laneOf, part, ruleKey, rulePrefix, startsWith } from "./keys.ts";
-import type { RuleSession } from "./tallies.ts";
+import { type RuleSession, rowsTally, type WriteSession } from "./tallies.ts";
 
 type Condition = RawBuilder<SqlBool>;
 type Place = Pick<EntityRow, "key" | "object" | "since_position">;
@@ -63,6 +63,17 @@ function byLane(lane: string, objects: Condition, rest: Condition): Scan {
   };
 }
 
+/** Most scans would be for a kind that has no row in those statuses, which a transaction knows from its tallies. */
+export async function withoutEmptyKinds({ tallies }: WriteSession, filter: RowFilter): Promise<RowFilter> {
+  const names = (await tallies.current()).map(([name]) => name);
+  const statuses = statusesOf(filter);
+  const hasRows = (kind: EntityKind): boolean =>
+    statuses
+      ? statuses.some((status) => names.includes(rowsTally(status, kind)))
+      : names.some((name) => name.startsWith("rows ") && name.endsWith(kind));
+  return { ...filter, kinds: (filter.kinds ?? KINDS).filter(hasRows) };
+}
+
 /** With `becoming`, the rows are about to get that status, and no scan may meet them again afterwards. */
 export function scansFor(session: RuleSession, filter: RowFilter, becoming?: RowStatus): Scan[] {
   const { ruleId, phrases } = session;
@@ -71,8 +82,8 @@ export function scansFor(session: RuleSession, filter: RowFilter, becoming?: Row
   const names = filter.names && [...new Set(filter.names)];
   const kinds = KINDS.filter((kind) => filter.kinds?.includes(kind) ?? true);
   const statuses = statusesOf(filter);
-  const rest = all(restOf(session, filter));
   if (kinds.length === 0) return [];
+  const rest = all(restOf(session, filter));
 
   if (names && db !== undefined && table !== undefined) {
     const keys = kinds.flatMap((kind) => names.map((name) => ruleKey(ruleId, { kind, db, table, name })));

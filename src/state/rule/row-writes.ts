@@ -1,18 +1,19 @@
 import { type RawBuilder, sql } from "kysely";
 import type { Layout } from "../../model/entities.ts";
-import { objectOf } from "../../model/names.ts";
+import { areSiblings } from "../../model/key-map.ts";
+import { type EntityKey, objectOf } from "../../model/names.ts";
 import { parentOf, type RowStatus } from "../../model/rows.ts";
 import type { RowFilter, RowWrite, Settlement, StateWriter } from "../rule-state.ts";
 import { batchesOf, insertAll } from "../sql/batches.ts";
 import type { Cell } from "../sql/database.ts";
 import type { EntityRow } from "../sql/tables.ts";
 import { bodyOf } from "./bodies.ts";
-import { isShortened, keyText, laneOf, part, ruleKey, rulePrefix } from "./keys.ts";
+import { isShortened, KINDS, keyText, laneOf, part, ruleKey, rulePrefix } from "./keys.ts";
 import { layoutHash, saveLayoutUses } from "./layouts.ts";
 import { deleteProblems, problemKey } from "./problems.ts";
 import { selectByKeys } from "./row-reads.ts";
-import { pagesOf, scansFor } from "./row-scans.ts";
-import { Changes, type RuleSession, rowsTally, saveTallies } from "./tallies.ts";
+import { pagesOf, scansFor, withoutEmptyKinds } from "./row-scans.ts";
+import { Changes, rowsTally, type WriteSession } from "./tallies.ts";
 
 const COUNTED = ["key", "kind", "status", "layout"] as const;
 type Counted = Pick<EntityRow, (typeof COUNTED)[number]>;
@@ -46,54 +47,64 @@ function layoutOf({ desired }: RowWrite): Layout | undefined {
   return desired?.kind === "partition" ? desired.partition.layout : undefined;
 }
 
-/** In the order of WRITTEN. */
-function cellsOf(ruleId: number, text: string, write: RowWrite): Cell[] {
-  const { key, desired, status, since } = write;
-  const layout = layoutOf(write);
-  const parent = parentOf(desired);
-  return [
-    text,
-    key.kind,
-    keyText(objectOf(key)),
-    status,
-    laneOf(ruleId, status, key.kind),
-    ruleId,
-    since.position,
-    since.time,
-    parent === null ? null : rulePrefix(ruleId) + part(parent),
-    key.kind === "constraint" ? rulePrefix(ruleId) + part(key.name) : null,
-    layout ? layoutHash(layout) : null,
-    isShortened(text) ? JSON.stringify(key) : null,
-    desired && bodyOf(desired),
-  ];
+/** The cells of rows of one kind and status, in the order of WRITTEN. */
+function cellsOf(ruleId: number, writes: readonly RowWrite[]): Cell[][] {
+  let shared: { readonly key: EntityKey; readonly object: string; readonly lane: string } | undefined;
+  return writes.map((write) => {
+    const { key, desired, status, since } = write;
+    if (!shared || key.kind !== "partition" || !areSiblings(shared.key, key))
+      shared = { key, object: keyText(objectOf(key)), lane: laneOf(ruleId, status, key.kind) };
+    const text = ruleKey(ruleId, key);
+    const layout = layoutOf(write);
+    const parent = parentOf(desired);
+    return [
+      text,
+      key.kind,
+      shared.object,
+      status,
+      shared.lane,
+      ruleId,
+      since.position,
+      since.time,
+      parent === null ? null : rulePrefix(ruleId) + part(parent),
+      key.kind === "constraint" ? rulePrefix(ruleId) + part(key.name) : null,
+      layout ? layoutHash(layout) : null,
+      isShortened(text) ? JSON.stringify(key) : null,
+      desired && bodyOf(desired),
+    ];
+  });
 }
 
-export async function writeRows(session: RuleSession, writes: readonly RowWrite[]): Promise<void> {
-  for (const batch of batchesOf(writes)) {
-    const byKey = new Map(batch.map((write) => [ruleKey(session.ruleId, write.key), write]));
-    const [tallies, uses, layouts] = [new Changes(), new Changes(), new Map<string, Layout>()];
-    for (const old of await selectByKeys(session, [...byKey.keys()], COUNTED)) {
-      tallies.add(rowsTally(old.status, old.kind), -1);
-      uses.add(old.layout, -1);
-    }
-    for (const write of byKey.values()) {
-      tallies.add(rowsTally(write.status, write.key.kind), 1);
-      const layout = layoutOf(write);
-      if (!layout) continue;
-      layouts.set(layoutHash(layout), layout);
-      uses.add(layoutHash(layout), 1);
-    }
-    const cells = [...byKey].map(([text, write]) => cellsOf(session.ruleId, text, write));
-    await insertAll(session, "entities", WRITTEN, cells, REPLACE);
-    await saveTallies(session, tallies);
-    await saveLayoutUses(session, uses, layouts);
+export async function writeRows(session: WriteSession, writes: readonly RowWrite[]): Promise<void> {
+  const { ruleId, tallies } = session;
+  const [uses, layouts] = [new Changes(), new Map<string, Layout>()];
+  const replacing = writes.filter(({ isNew }) => !isNew).map(({ key }) => ruleKey(ruleId, key));
+  for (const old of await selectByKeys(session, replacing, COUNTED)) {
+    tallies.add(rowsTally(old.status, old.kind), -1);
+    uses.add(old.layout, -1);
   }
+  for (const write of writes) {
+    const layout = layoutOf(write);
+    if (!layout) continue;
+    layouts.set(layoutHash(layout), layout);
+    uses.add(layoutHash(layout), 1);
+  }
+  // Rows that are alike share most of their cells, and those are sent once.
+  for (const kind of KINDS) {
+    for (const status of ["dirty", "unconfirmed"] as const) {
+      const alike = writes.filter((write) => write.key.kind === kind && write.status === status);
+      tallies.add(rowsTally(status, kind), alike.length);
+      for (const batch of batchesOf(alike))
+        await insertAll(session, "entities", WRITTEN, cellsOf(ruleId, batch), REPLACE);
+    }
+  }
+  await saveLayoutUses(session, uses, layouts);
 }
 
 const keysOf = (rows: readonly Counted[]): string[] => rows.map((row) => row.key);
 
 async function setStatus(
-  session: RuleSession,
+  session: WriteSession,
   rows: readonly Counted[],
   status: RowStatus,
   alsoSet: RawBuilder<unknown>,
@@ -104,43 +115,41 @@ async function setStatus(
   const pendingFor = status === "dirty" || status === "unconfirmed" ? ruleId : null;
   await sql`update entities set status = ${status}, lane = ${lane}, pending_for = ${pendingFor}, ${alsoSet}
     where ${phrases.among("key", keysOf(rows))}`.execute(db);
-  const tallies = new Changes();
   for (const row of rows) {
-    tallies.add(rowsTally(row.status, row.kind), -1);
-    tallies.add(rowsTally(status, row.kind), 1);
+    session.tallies.add(rowsTally(row.status, row.kind), -1);
+    session.tallies.add(rowsTally(status, row.kind), 1);
   }
-  await saveTallies(session, tallies);
 }
 
-async function releaseLayouts(session: RuleSession, rows: readonly Counted[]): Promise<void> {
+async function releaseLayouts(session: WriteSession, rows: readonly Counted[]): Promise<void> {
   const uses = new Changes();
   for (const row of rows) uses.add(row.layout, -1);
   await saveLayoutUses(session, uses);
 }
 
-async function erase(session: RuleSession, rows: readonly Counted[]): Promise<void> {
+async function erase(session: WriteSession, rows: readonly Counted[]): Promise<void> {
   if (rows.length === 0) return;
   await session.db
     .deleteFrom("entities")
     .where(session.phrases.among("key", keysOf(rows)))
     .execute();
-  const tallies = new Changes();
-  for (const row of rows) tallies.add(rowsTally(row.status, row.kind), -1);
-  await saveTallies(session, tallies);
+  for (const row of rows) session.tallies.add(rowsTally(row.status, row.kind), -1);
   await releaseLayouts(session, rows);
 }
 
 export async function markRows(
-  session: RuleSession,
+  session: WriteSession,
   filter: RowFilter,
   { status, since, remove }: Parameters<StateWriter["markRows"]>[1],
 ): Promise<void> {
+  const scans = scansFor(session, await withoutEmptyKinds(session, filter), status);
+  if (scans.length === 0) return;
   const keepsSince = sql`${sql.raw(UNAPPLIED)} and since_position < ${since.position}`;
   const changes = sql`version = version + 1, retry_at = null,
     since_position = case when ${keepsSince} then since_position else ${since.position} end,
     since_time = case when ${keepsSince} then since_time else ${since.time} end
     ${sql.raw(remove ? ", body = null, layout = null, parent = null" : "")}`;
-  for await (const page of pagesOf(session, scansFor(session, filter, status), COUNTED)) {
+  for await (const page of pagesOf(session, scans, COUNTED)) {
     await setStatus(session, page, status, changes);
     if (remove) await releaseLayouts(session, page);
   }
@@ -150,7 +159,7 @@ export async function markRows(
  * The usual case, without reading the rows first: dirty ones of one kind and version become clean. False if
  * some were otherwise. Settling them all again then does no harm.
  */
-async function cleanAlike(session: RuleSession, rows: Settlement["rows"]): Promise<boolean> {
+async function cleanAlike(session: WriteSession, rows: Settlement["rows"]): Promise<boolean> {
   const [first] = rows;
   if (!first || rows.some((row) => row.version !== first.version || row.key.kind !== first.key.kind))
     return false;
@@ -160,14 +169,12 @@ async function cleanAlike(session: RuleSession, rows: Settlement["rows"]): Promi
     session.db,
   );
   const cleaned = Number(result.numAffectedRows);
-  const tallies = new Changes();
-  tallies.add(rowsTally("dirty", first.key.kind), -cleaned);
-  tallies.add(rowsTally("clean", first.key.kind), cleaned);
-  await saveTallies(session, tallies);
+  session.tallies.add(rowsTally("dirty", first.key.kind), -cleaned);
+  session.tallies.add(rowsTally("clean", first.key.kind), cleaned);
   return cleaned === rows.length;
 }
 
-export async function settleRows(session: RuleSession, settlement: Settlement): Promise<void> {
+export async function settleRows(session: WriteSession, settlement: Settlement): Promise<void> {
   const { status, loadedAt, retryAt = null } = settlement;
   for (const batch of batchesOf(settlement.rows)) {
     if (status === "clean" && retryAt === null && (await cleanAlike(session, batch))) continue;
@@ -188,7 +195,7 @@ export async function settleRows(session: RuleSession, settlement: Settlement): 
   }
 }
 
-export async function deleteRows(session: RuleSession, filter: RowFilter): Promise<void> {
+export async function deleteRows(session: WriteSession, filter: RowFilter): Promise<void> {
   for await (const page of pagesOf(session, scansFor(session, filter), COUNTED)) {
     await erase(session, page);
     await deleteProblems(

@@ -9,11 +9,16 @@ export interface RuleSession extends Session {
   readonly ruleId: number;
 }
 
+export interface WriteSession extends RuleSession {
+  readonly tallies: Tallies;
+}
+
 export const ACTIONS_TALLY = "actions";
 export const rowsTally = (status: RowStatus, kind: EntityKind | ""): string => `rows ${status} ${kind}`;
 export const readsTally = (bulk: boolean): string => `reads ${bulk ? "bulk" : "live"}`;
+export const ANY_PROBLEM = "problems ";
 export const problemsTally = (severity: Problem["severity"], cause: string): string =>
-  `problems ${severity} ${cause}`;
+  `${ANY_PROBLEM}${severity} ${cause}`;
 
 export class Changes {
   readonly #amounts = new Map<string, number>();
@@ -27,14 +32,44 @@ export class Changes {
   }
 }
 
-export async function saveTallies(session: RuleSession, changes: Changes): Promise<void> {
-  await insertAll(
-    session,
-    "tallies",
-    { rule_id: "bigint", name: "text", amount: "bigint" },
-    changes.entries().map(([name, amount]) => [session.ruleId, name, amount]),
-    "on conflict (rule_id, name) do update set amount = tallies.amount + excluded.amount",
-  );
+/** The tallies within one transaction, which reads them at most once and saves its changes together. */
+export class Tallies {
+  readonly #session: RuleSession;
+  #unsaved = new Changes();
+  #current: Changes | undefined;
+
+  constructor(session: RuleSession) {
+    this.#session = session;
+  }
+
+  add(name: string, amount: number): void {
+    this.#unsaved.add(name, amount);
+    this.#current?.add(name, amount);
+  }
+
+  /** Those that are not zero. */
+  async current(): Promise<[name: string, amount: number][]> {
+    if (!this.#current) {
+      const current = new Changes();
+      for (const { name, amount } of await readTallies(this.#session)) current.add(name, amount);
+      for (const [name, amount] of this.#unsaved.entries()) current.add(name, amount);
+      this.#current = current;
+    }
+    return this.#current.entries();
+  }
+
+  /** Before the commit, and before a query that reads them. */
+  async save(): Promise<void> {
+    const rows = this.#unsaved.entries().map(([name, amount]) => [this.#session.ruleId, name, amount]);
+    this.#unsaved = new Changes();
+    await insertAll(
+      this.#session,
+      "tallies",
+      { rule_id: "bigint", name: "text", amount: "bigint" },
+      rows,
+      "on conflict (rule_id, name) do update set amount = tallies.amount + excluded.amount",
+    );
+  }
 }
 
 export function readTallies({ db, ruleId }: RuleSession): Promise<{ name: string; amount: number }[]> {

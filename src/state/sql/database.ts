@@ -31,6 +31,17 @@ export interface Phrases {
   readonly takeTurns: RawBuilder<unknown>;
 }
 
+/** Among fewer rows, shared cells save little and would make many texts of one statement. */
+const FEWEST_SHARING = 20;
+
+/** The indexes of the columns that must be sent for each row, and always the first. The others are sent once. */
+export function varyingColumns(rows: readonly (readonly Cell[])[]): number[] {
+  const [first = []] = rows;
+  return [...first.keys()].filter(
+    (i) => i === 0 || rows.length < FEWEST_SHARING || rows.some((row) => row[i] !== first[i]),
+  );
+}
+
 /** An open SQL store. Every failure of a query is a Fault, and holds no password. */
 export interface Database {
   /** For messages: the data directory, or the server's address. */

@@ -1,6 +1,6 @@
 import { CompiledQuery, sql } from "kysely";
 import { Fault, messageOf, UsageError } from "../../model/fault.ts";
-import type { Database, Phrases } from "./database.ts";
+import { type Database, type Phrases, varyingColumns } from "./database.ts";
 import { kyselyOnPool } from "./postgres-driver.ts";
 
 const WORK_CONNECTIONS = 8;
@@ -12,9 +12,12 @@ const TURN_LOCK = 0x686d7372;
 
 const phrases: Phrases = {
   withRows: (before, types, rows, after) => {
-    const arrays = types.map((type, i) => `$${i + 1}::${type}[]`).join(", ");
-    const columns = types.map((_, i) => rows.map((row) => row[i]));
-    return [CompiledQuery.raw(`${before} select * from unnest(${arrays}) ${after}`, columns)];
+    const varying = varyingColumns(rows);
+    const selected = types.map((type, i) => (varying.includes(i) ? `c${i}` : `$${i + 1}::${type}`));
+    const arrays = varying.map((i) => `$${i + 1}::${types[i]}[]`);
+    const source = `select ${selected} from unnest(${arrays}) as given (${varying.map((i) => `c${i}`)})`;
+    const cells = types.map((_, i) => (varying.includes(i) ? rows.map((row) => row[i]) : rows[0]?.[i]));
+    return [CompiledQuery.raw(`${before} ${source} ${after}`, cells)];
   },
   among: (column, values) => sql`${sql.ref(column)} = any(${values}::text[])`,
   findTable: (name) => sql`select 1 where to_regclass(${name}::text) is not null`,

@@ -11,6 +11,7 @@ import {
   SqliteQueryCompiler,
 } from "kysely";
 import type Libsql from "libsql";
+import AsyncLibsql from "libsql/promise";
 import type { Fault } from "../../model/fault.ts";
 import { Mutex } from "../../runtime/mutex.ts";
 import type { Sql } from "./database.ts";
@@ -70,8 +71,13 @@ class SqliteDriver implements Driver, DatabaseConnection {
     await this.executeQuery(CompiledQuery.raw("begin immediate"));
   }
 
+  /** On a thread of libsql's, so that the process works on while the disk does. Its two APIs share one handle. */
   async commitTransaction(): Promise<void> {
-    await this.executeQuery(CompiledQuery.raw("commit"));
+    try {
+      await AsyncLibsql.prototype.exec.call(this.#connection, "commit");
+    } catch (error) {
+      throw this.#faultOf(error);
+    }
   }
 
   async rollbackTransaction(): Promise<void> {

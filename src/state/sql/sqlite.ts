@@ -5,7 +5,7 @@ import { pathToFileURL } from "node:url";
 import { CompiledQuery, sql } from "kysely";
 import Libsql from "libsql";
 import { Fault, messageOf } from "../../model/fault.ts";
-import type { Cell, Database, Phrases } from "./database.ts";
+import { type Database, type Phrases, varyingColumns } from "./database.ts";
 import { codeOf, kyselyOn } from "./sqlite-driver.ts";
 
 export const STATE_FILE = "state.db";
@@ -17,15 +17,20 @@ const STATEMENT_ROWS = [100, 20, 4, 1];
 
 const phrases: Phrases = {
   withRows: (before, types, rows, after) => {
-    const row = `(${types.map(() => "?").join(",")})`;
+    const varying = varyingColumns(rows);
+    const selected = types.map((_, i) => (varying.includes(i) ? `column${varying.indexOf(i) + 1}` : "?"));
+    const shared = rows[0]?.filter((_, i) => !varying.includes(i)) ?? [];
+    const row = `(${varying.map(() => "?").join(",")})`;
     const statements: CompiledQuery[] = [];
     let start = 0;
     for (const size of STATEMENT_ROWS) {
       for (; start + size <= rows.length; start += size) {
-        const text = `${before} values ${`${row},`.repeat(size - 1)}${row} ${after}`;
-        const cells: Cell[] = [];
-        for (const each of rows.slice(start, start + size)) cells.push(...each);
-        statements.push(CompiledQuery.raw(text, cells));
+        const values = `values ${`${row},`.repeat(size - 1)}${row}`;
+        // Without the `where`, SQLite would take an `on conflict` for the start of a join's condition.
+        const source = shared.length === 0 ? values : `select ${selected} from (${values}) where true`;
+        const cells: unknown[] = [...shared];
+        for (const each of rows.slice(start, start + size)) for (const i of varying) cells.push(each[i]);
+        statements.push(CompiledQuery.raw(`${before} ${source} ${after}`, cells));
       }
     }
     return statements;

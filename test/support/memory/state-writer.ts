@@ -72,7 +72,9 @@ export class MemoryStateWriter extends MemoryStateReader implements StateWriter 
   async writeRows(rows: readonly RowWrite[]) {
     if (new Set(rows.map((row) => keyId(row.key))).size < rows.length)
       throw new Error("two writes to one row");
-    for (const { key, desired, status, since } of rows) {
+    for (const { key, desired, status, since, isNew } of rows) {
+      if (isNew && (await this.getRows([key])).length > 0)
+        throw new Error("a row that exists was called new");
       const shared =
         desired?.kind === "partition"
           ? { ...desired, partition: this.layouts.share(desired.partition) }
