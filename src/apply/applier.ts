@@ -1,10 +1,10 @@
 import { asFault } from "../hive/faults.ts";
-import { recentInfo } from "../hive/recent-info.ts";
+import { recentInfo } from "../hive/shared-reads.ts";
 import { Strikes } from "../hive/strikes.ts";
 import { type EntityKey, keyId } from "../model/names.ts";
 import type { OpenCall } from "../model/rows.ts";
 import { Bell } from "../runtime/bell.ts";
-import { sleep } from "../runtime/clock.ts";
+import { ageOfTick, nextTick, sleep } from "../runtime/clock.ts";
 import { Pace } from "../runtime/pace.ts";
 import { Agenda } from "./agenda.ts";
 import { doubtConstraints, lookAgain, oneCreateEach, settleMsAfter } from "./open-calls.ts";
@@ -84,7 +84,7 @@ export class Applier {
       await this.#facts(0);
       await this.#awaitOpenCalls(signal);
       while (!signal.aborted && this.#failures.length === 0) {
-        const facts = await this.#facts(tuning.heartbeatEveryMs);
+        const facts = await this.#facts(ageOfTick(clock.now(), tuning.heartbeatEveryMs));
         await this.#keepHouse(facts);
         await this.#startVisits(facts, signal, onHealthy);
         if (this.#running.size === 0 && this.#agenda.isEmpty && this.#failures.length === 0 && !this.#idle) {
@@ -93,7 +93,8 @@ export class Applier {
           this.#options.onProgress();
         }
         const retrying = this.#retriedAt < this.#retriesUntil;
-        await this.#bell.wait(retrying ? RETRY_TICK_MS : tuning.heartbeatEveryMs, signal);
+        const heartbeatInMs = nextTick(clock.now(), tuning.heartbeatEveryMs) - clock.now();
+        await this.#bell.wait(retrying ? RETRY_TICK_MS : heartbeatInMs, signal);
         if (retrying && clock.now() >= this.#retriedAt + RETRY_TICK_MS) {
           this.#retriedAt = clock.now();
           this.#agenda.sweepAgain();

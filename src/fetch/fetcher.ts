@@ -6,6 +6,7 @@ import type { Progress } from "../model/rows.ts";
 import type { Cursor, SnapshotReason, StreamEvent } from "../model/stream-events.ts";
 import type { Rule } from "../rules/rule.ts";
 import { Bell } from "../runtime/bell.ts";
+import { ageOfTick, nextTick } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { Waiters } from "../runtime/waiters.ts";
 import { type Continuity, checkContinuity, fingerprintOf } from "./continuity.ts";
@@ -49,7 +50,7 @@ export class Fetcher {
   readonly #pollWaiters = new Waiters<{ headId?: number }>();
   readonly #refreshWaiters = new Waiters<object>();
   #refresh: { readonly pass: Refresh; readonly waiters: readonly object[] } | undefined;
-  #refreshedAt = Number.NEGATIVE_INFINITY;
+  #refreshDueAt = 0;
   #refreshesNext = false;
   #pagesSinceReads = 0;
   #savedAt = 0;
@@ -130,8 +131,8 @@ export class Fetcher {
     if (snapshotDue) this.#unbroken = false;
     const observed = cursor && this.#mayRead(cursor) ? await this.#observe() : undefined;
     const asking = this.#pollWaiters.notes().filter(({ headId }) => headId === undefined);
-    let head =
-      observed || snapshotDue || asking.length > 0 ? await sourceLog.head() : await sourceLog.recentHead();
+    const mustAsk = observed?.events.length || snapshotDue || asking.length > 0;
+    let head = await (mustAsk ? sourceLog.head() : sourceLog.recentHead());
     // Answers can overtake each other, so an id that went backwards is asked for again.
     if (head.eventId < newestSeen(ledger.progress)) head = await sourceLog.head();
     for (const waiter of asking) waiter.headId = head.eventId;
@@ -148,8 +149,7 @@ export class Fetcher {
     );
     if (this.#refresh?.pass.done) {
       this.#refreshWaiters.release(this.#refresh.waiters);
-      this.#refresh = undefined;
-      this.#refreshedAt = this.#options.clock.now();
+      this.#endRefresh();
     }
     this.#options.onProgress({ read: observed !== undefined, served: observed?.served === true });
     return recorded || observed !== undefined || reached < head.eventId || this.#pagesSinceReads > 0;
@@ -167,8 +167,10 @@ export class Fetcher {
   async #observe(): Promise<{ events: StreamEvent[]; served: boolean } | undefined> {
     const { clock, tuning } = this.#options;
     const waiters = this.#refreshWaiters.notes();
-    if (waiters.length > 0 || clock.now() - this.#refreshedAt >= tuning.refreshEveryMs) {
-      this.#refresh ??= { pass: new Refresh(this.#options), waiters };
+    if (waiters.length > 0 || clock.now() >= this.#refreshDueAt) {
+      // A wait must see all that happened before it.
+      const maxAgeMs = waiters.length > 0 ? 0 : ageOfTick(clock.now(), tuning.refreshEveryMs);
+      this.#refresh ??= { pass: new Refresh(this.#options, maxAgeMs), waiters };
     }
     // They take turns, so that neither a long snapshot nor frequent waits starve the other.
     this.#refreshesNext = !this.#refreshesNext;
@@ -256,15 +258,20 @@ export class Fetcher {
     );
     log[detail === undefined ? "info" : "warn"]({ reason, detail }, "taking a snapshot");
     for (const waiter of this.#pollWaiters.notes()) waiter.headId = undefined;
+    this.#endRefresh();
+  }
+
+  #endRefresh(): void {
+    const { clock, tuning } = this.#options;
     this.#refresh = undefined;
-    this.#refreshedAt = clock.now();
+    this.#refreshDueAt = nextTick(clock.now(), tuning.refreshEveryMs);
   }
 
   async #rest(signal: AbortSignal): Promise<void> {
-    const { rule, ledger, sourceLog, clock, tuning } = this.#options;
+    const { rule, ledger, sourceLog, clock } = this.#options;
     const now = clock.now();
     const timeoutMs = Math.min(
-      this.#refreshedAt + tuning.refreshEveryMs - now,
+      this.#refreshDueAt - now,
       ledger.unsaved ? SAVE_CURSOR_EVERY_MS : Number.POSITIVE_INFINITY,
       now <= this.#reads.retriesUntil + READ_RETRY_TICK_MS ? READ_RETRY_TICK_MS : Number.POSITIVE_INFINITY,
     );

@@ -16,10 +16,17 @@ export class Observer {
   readonly #source: SourceMetastore;
   readonly #state: StateReader;
   readonly #rule: Selector;
+  readonly #listFunctions: () => Promise<HiveFunction[]>;
   /** One list serves all the databases of a round. */
   #functions: Promise<HiveFunction[]> | undefined;
 
-  constructor(source: SourceMetastore, state: StateReader, rule: Selector) {
+  constructor(
+    source: SourceMetastore,
+    state: StateReader,
+    rule: Selector,
+    listFunctions = (): Promise<HiveFunction[]> => source.listFunctions(),
+  ) {
+    this.#listFunctions = listFunctions;
     this.#source = source;
     this.#state = state;
     this.#rule = rule;
@@ -46,7 +53,7 @@ export class Observer {
     const stored = { db: this.#rule.mapping.targetDatabase(db), present: true };
     const selected = (name: string): boolean => selectsObject(this.#rule, db, name);
     const database = (await this.#source.getDatabase(db)) ?? null;
-    this.#functions ??= this.#source.listFunctions();
+    this.#functions ??= this.#listFunctions();
     const functions = (await this.#functions).filter(
       (each) => database && each.db === db && selected(each.name),
     );

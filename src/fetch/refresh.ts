@@ -1,6 +1,7 @@
 import { project } from "../../projections/project.ts";
 import { readKey } from "../../projections/projection.ts";
 import { Refusal } from "../hive/metastore.ts";
+import { recentDatabaseNames, recentFunctions } from "../hive/shared-reads.ts";
 import { loadTouched } from "../ledger/workspace.ts";
 import { databaseKey, type EntityKey } from "../model/names.ts";
 import { blocked } from "../model/problems.ts";
@@ -15,11 +16,17 @@ export class Refresh {
   readonly #options: ReadServerOptions;
   /** Lists the functions once for the pass. That list grows old, so what it finds is read again. */
   readonly #scout: Observer;
+  readonly #maxAgeMs: number;
   #remaining: string[] | undefined;
 
-  constructor(options: ReadServerOptions) {
+  /** It takes the source's lists from another rule if they are less than `maxAgeMs` old. */
+  constructor(options: ReadServerOptions, maxAgeMs: number) {
+    const { source, state, rule, clock } = options;
     this.#options = options;
-    this.#scout = new Observer(options.source, options.state.read, options.rule);
+    this.#maxAgeMs = maxAgeMs;
+    this.#scout = new Observer(source, state.read, rule, () =>
+      recentFunctions(source, clock, this.#maxAgeMs),
+    );
   }
 
   get done(): boolean {
@@ -27,9 +34,9 @@ export class Refresh {
   }
 
   async step(): Promise<StreamEvent[]> {
-    const { rule, source, state, tuning } = this.#options;
+    const { rule, source, state, clock, tuning } = this.#options;
     if (!this.#remaining) {
-      const listed = await source.listDatabases();
+      const listed = await recentDatabaseNames(source, clock, this.#maxAgeMs);
       await this.#reportClashes(listed);
       this.#remaining = await this.#scout.databaseNames(listed);
     }

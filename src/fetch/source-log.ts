@@ -1,5 +1,5 @@
 import type { LogSettings, MetastoreInfo, Notification, SourceMetastore } from "../hive/metastore.ts";
-import { IDENTITY_MAX_AGE_MS, recentInfo } from "../hive/recent-info.ts";
+import { IDENTITY_MAX_AGE_MS, recentInfo } from "../hive/shared-reads.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { Mutex } from "../runtime/mutex.ts";
 import { isNotificationRefusal, notificationsRefused } from "./source-faults.ts";

@@ -17,6 +17,15 @@ export const systemClock: Clock = {
   breathe: () => new Promise((resolve) => setImmediate(resolve)),
 };
 
+/**
+ * Periodic work is done at multiples of its interval, so that all rules do it at once: the process wakes once,
+ * and they can share their reads.
+ */
+export const nextTick = (afterMs: number, everyMs: number): number => afterMs - (afterMs % everyMs) + everyMs;
+
+/** The greatest age of something that was made in the current interval, with 1 ms for rounding. */
+export const ageOfTick = (nowMs: number, everyMs: number): number => (nowMs % everyMs) + 1;
+
 /** Rejects with the signal's reason if it is aborted first. */
 export function sleep(clock: Clock, delayMs: number, signal: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {

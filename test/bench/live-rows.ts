@@ -175,7 +175,13 @@ export const idle: Row = async ({ scaled }, workbench) => {
       atMost: 1.25,
       from: `${all.pollsPerSecond.toFixed(1)} against ${one.pollsPerSecond.toFixed(1)} a second`,
     },
-    { what: "their CPU", value: all.cores * 100, unit: "% of a core", atMost: 3 },
+    {
+      what: "their CPU",
+      value: all.cores * 100,
+      unit: "% of a core",
+      atMost: 3,
+      from: `${(one.cores * 100).toFixed(1)}% with one rule`,
+    },
     { what: "fetches of each event", value: seen.events / changed.length, unit: "", atMost: 1 },
   ];
 };

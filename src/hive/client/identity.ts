@@ -1,6 +1,6 @@
 /** Notices that another metastore answers at an address, as after a move of its DNS name or virtual IP. */
 import { NoAnswer } from "../metastore.ts";
-import { IDENTITY_MAX_AGE_MS } from "../recent-info.ts";
+import { IDENTITY_MAX_AGE_MS } from "../shared-reads.ts";
 
 /** Long enough that no rule still trusts what it was told of the old one. */
 export const PAUSE_AFTER_CHANGE_MS = IDENTITY_MAX_AGE_MS + 1000;

@@ -73,6 +73,7 @@ export class Lifecycle {
   readonly #runs: Record<Worker, Promise<void>> = { fetcher: Promise.resolve(), applier: Promise.resolve() };
   readonly #retryAt = new Map<Worker, number>();
   #leaves: readonly string[] = [`${ruleMachine.id}.stopped`];
+  #phase: Phase = "stopped";
   #transitions: readonly MachineTransition[] = [];
   #cause: RuleEvent | undefined;
 
@@ -94,8 +95,7 @@ export class Lifecycle {
   }
 
   get phase(): Phase {
-    const snapshot = this.#actor.getSnapshot();
-    return PHASES.find((phase) => snapshot.matches({ running: { phase } })) ?? "stopped";
+    return this.#phase;
   }
 
   get error(): RuleError | null {
@@ -148,6 +148,7 @@ export class Lifecycle {
     const time = clock.now();
     const before = this.#leaves;
     this.#leaves = leavesOf(snapshot.value, ruleMachine.id);
+    this.#phase = PHASES.find((phase) => snapshot.matches({ running: { phase } })) ?? "stopped";
     const entered = this.#leaves.filter((id) => !before.includes(id));
     const transitions = entered.flatMap((to) => {
       // Starting and stopping are shown once, as a change of phase.

@@ -25,7 +25,7 @@ const YEAR_MS = 365 * 86_400_000;
 /** The lock on the data directory keeps others out, so nothing needs to expire. */
 export const EXCLUSIVE_TIMING: LeaseTiming = {
   heartbeatMs: 5_000,
-  surveyMs: 2_500,
+  surveyMs: 5_000,
   leaseMs: YEAR_MS,
   holdMs: YEAR_MS,
 };
