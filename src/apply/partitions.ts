@@ -27,10 +27,12 @@ export async function readPartitions(
   metastore: MetastoreReader,
   table: Table,
   names: readonly string[],
-  withStatistics = true,
+  { withStatistics = true, likelyAll = false } = {},
 ): Promise<StoredPartitions> {
   const found =
-    names.length > 0 && table.partitionKeys.length > 0 ? await metastore.getPartitions(table, names) : [];
+    names.length > 0 && table.partitionKeys.length > 0
+      ? await metastore.getPartitions(table, names, likelyAll)
+      : [];
   const partitions = new Map(found.map((each) => [each.name, each]));
   if (found.length === 0 || !withStatistics) return { ...NOTHING_STORED, partitions };
   return { partitions, statistics: await metastore.getPartitionStatistics(table, [...partitions.keys()]) };
@@ -154,6 +156,6 @@ export async function applyPartitions(
       if (sure && !verdicts.has(row)) verdicts.done(row);
     }
     rows = rows.filter((row) => !verdicts.has(row));
-    stored = await readPartitions(target, table, namesOf(rows), hadStatistics);
+    stored = await readPartitions(target, table, namesOf(rows), { withStatistics: hadStatistics });
   }
 }

@@ -102,9 +102,10 @@ export class Observer {
     { db, table }: TableName,
     definition: Table | undefined,
     names: readonly string[],
+    likelyAll = false,
   ): Promise<Observation> {
     const partitioned = definition !== undefined && definition.partitionKeys.length > 0 && names.length > 0;
-    const found = partitioned ? await this.#source.getPartitions(definition, names) : [];
+    const found = partitioned ? await this.#source.getPartitions(definition, names, likelyAll) : [];
     const foundNames = new Set(found.map(({ name }) => name));
     const statistics =
       partitioned && found.length > 0

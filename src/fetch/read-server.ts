@@ -193,6 +193,7 @@ export class ReadServer {
     observer: Observer,
     table: Table | undefined,
     requests: readonly ReadRequest[],
+    listedCount?: number,
   ): Promise<Observation[]> {
     const [first] = requests;
     if (!first) return [];
@@ -203,6 +204,7 @@ export class ReadServer {
           first.key,
           table,
           some.map(({ key }) => key.name),
+          some.length === listedCount,
         ),
       );
     });
@@ -235,7 +237,7 @@ export class ReadServer {
       since,
       bulk,
     }));
-    read.push(...(await this.#readPartitions(observer, listing.table, requests)));
+    read.push(...(await this.#readPartitions(observer, listing.table, requests, listing.names.length)));
     const last = read.pop() ?? (await observer.partitions(key, listing.table, []));
     return [...read.map((each) => answer(each)), answer(last, key, more ? names.at(-1) : undefined)];
   }

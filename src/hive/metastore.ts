@@ -51,8 +51,11 @@ export interface MetastoreReader {
   /** Of all databases. */
   listMaterializedViews(): Promise<Table[]>;
   listPartitionNames(table: TableName): Promise<string[]>;
-  /** Partitions with equal layouts share one Layout object. */
-  getPartitions(table: Table, names: readonly string[]): Promise<Partition[]>;
+  /**
+   * Partitions with equal layouts share one Layout object. `likelyAll` says that the table probably has no
+   * others. It makes the read cheaper, and never changes the answer.
+   */
+  getPartitions(table: Table, names: readonly string[], likelyAll?: boolean): Promise<Partition[]>;
   /** The table's own constraints, its foreign keys included. */
   getConstraints(table: TableName): Promise<Constraint[]>;
   /** The foreign keys that point at a table, each with the table that owns it. */

@@ -78,8 +78,9 @@ async function walkPartitions(
     for (const name of listed[0].sort()) await sides.report(partitionKey(key, name), "missing", []);
     return;
   }
-  for (const names of chunksOf(sortedUnion(...listed), PARTITIONS_PER_READ))
-    await sides.orUnreadable(key, comparePartitions(sides, key, original, actual, names));
+  const pages = chunksOf(sortedUnion(...listed), PARTITIONS_PER_READ);
+  for (const names of pages)
+    await sides.orUnreadable(key, comparePartitions(sides, key, original, actual, names, pages.length === 1));
 }
 
 async function comparePartitions(
@@ -88,11 +89,12 @@ async function comparePartitions(
   original: Table,
   actual: Table,
   names: readonly string[],
+  likelyAll: boolean,
 ): Promise<void> {
   const { mapping } = sides.options.rule;
   const [from, stored] = await sides.both(
-    (side) => readPartitions(side, original, names),
-    (side) => readPartitions(side, actual, names),
+    (side) => readPartitions(side, original, names, { likelyAll }),
+    (side) => readPartitions(side, actual, names, { likelyAll }),
   );
   sides.checked.partitions += names.length;
   for (const name of names) {

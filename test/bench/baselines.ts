@@ -55,7 +55,7 @@ export async function readEverything(
     await client.getTableStatistics(table);
     await client.getConstraints(table);
     const names = table.partitionKeys.length > 0 ? await client.listPartitionNames(table) : [];
-    const partitions = await client.getPartitions(table, names);
+    const partitions = await client.getPartitions(table, names, true);
     await client.getPartitionStatistics(table, names);
     await onTable(table, partitions);
   });

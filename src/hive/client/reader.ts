@@ -1,4 +1,5 @@
 import type { Constraint, Database, Partition, Table, TableName } from "../../model/entities.ts";
+import { partitionName } from "../../model/names.ts";
 import {
   type ColumnStatistics,
   mergeStatistics,
@@ -9,7 +10,13 @@ import { type MetastoreReader, Refusal } from "../metastore.ts";
 import { readInBatches } from "./batches.ts";
 import type { Caller } from "./caller.ts";
 import { CONSTRAINT_KINDS, constraintsFromWire, type OwnedConstraint } from "./constraints.ts";
-import { databaseFromWire, functionFromWire, partitionsFromWire, tableFromWire } from "./entities.ts";
+import {
+  databaseFromWire,
+  functionFromWire,
+  partitionsFromWire,
+  tableFromWire,
+  type WirePartition,
+} from "./entities.ts";
 import { compareText, identifier } from "./normal-form.ts";
 import { statisticsFromWire } from "./statistics.ts";
 import * as versions from "./versions.ts";
@@ -64,7 +71,8 @@ export function createReader(caller: Caller, address: string): MetastoreReader {
       const names = () => caller.call("get_partition_names", { db, table, limit: ALL_PARTITIONS });
       return [...(await under({ db, table }, [], names))];
     },
-    getPartitions: (table, names) => under(table, [], () => getPartitions(caller, table, names)),
+    getPartitions: (table, names, likelyAll) =>
+      under(table, [], () => getPartitions(caller, table, names, likelyAll)),
     getConstraints: (table) => under(table, [], () => getConstraints(caller, table)),
     getReferrers: (parent) => under(parent, [], () => getReferrers(caller, parent)),
     getTableStatistics: (table) => under(table, [], () => getTableStatistics(caller, table)),
@@ -107,16 +115,38 @@ async function listMaterializedViews(caller: Caller): Promise<Table[]> {
   return views;
 }
 
+/** Naming no partition spares Hive one of its two loads of the table. After a refusal, a read by name decides. */
+async function firstPartitions(
+  caller: Caller,
+  { db, table }: TableName,
+  count: number,
+): Promise<readonly WirePartition[]> {
+  try {
+    return await caller.call("get_partitions", { db, table, limit: Math.min(count, PARTITIONS_PER_CALL) });
+  } catch (error) {
+    if (error instanceof Refusal) return [];
+    throw error;
+  }
+}
+
 /**
  * Hive 4's `get_partitions_with_specs` is more compact, but wrong: partitions that differ only in bucket or
  * sort columns, storage parameters or compression all come back with the first one's.
  */
-async function getPartitions(caller: Caller, table: Table, names: readonly string[]): Promise<Partition[]> {
-  if (table.partitionKeys.length === 0) return [];
-  const partitions = await readInBatches(names, PARTITIONS_PER_CALL, (batch) =>
+async function getPartitions(
+  caller: Caller,
+  table: Table,
+  names: readonly string[],
+  likelyAll = false,
+): Promise<Partition[]> {
+  if (table.partitionKeys.length === 0 || names.length === 0) return [];
+  const lacking = new Set(names);
+  const first = likelyAll ? await firstPartitions(caller, table, names.length) : [];
+  const found = first.filter(({ values }) => lacking.delete(partitionName(table.partitionKeys, values)));
+  const rest = await readInBatches([...lacking], PARTITIONS_PER_CALL, (batch) =>
     caller.call("get_partitions_by_names", { db: table.db, table: table.table, names: batch }),
   );
-  return partitionsFromWire(table, partitions);
+  return partitionsFromWire(table, [...found, ...rest]);
 }
 
 async function getConstraints(caller: Caller, table: TableName): Promise<Constraint[]> {

@@ -94,6 +94,7 @@ const READS = {
     [META, BAD_OPERATION, UNKNOWN_DB],
   ),
   get_partition_names: method({ ...table, limit: [3, i16] }, texts, [MISSING, META]),
+  get_partitions: method({ ...table, limit: [3, i16] }, list(wire.Partition), [MISSING, META]),
   get_partitions_by_names: method({ ...table, names: [3, texts, "required"] }, list(wire.Partition), [
     META,
     MISSING,

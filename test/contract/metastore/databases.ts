@@ -83,6 +83,7 @@ export function databaseCases(test: Test, { generation }: ContractTraits): void 
       expect(await metastore.getFunction(gone.db, "gone")).toBeUndefined();
       expect(await metastore.listPartitionNames(gone)).toEqual([]);
       expect(await metastore.getPartitions(partitioned, ["day=1"])).toEqual([]);
+      expect(await metastore.getPartitions(partitioned, ["day=1"], true)).toEqual([]);
       expect(await metastore.getConstraints(gone)).toEqual([]);
       expect(await metastore.getReferrers(gone)).toEqual([]);
       expect(await metastore.getTableStatistics(gone)).toEqual([]);

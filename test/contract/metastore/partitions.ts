@@ -40,6 +40,14 @@ export function partitionCases(test: Test): void {
     expect(found[5]!.layout).toBe(found[0]!.layout);
     expect(await metastore.getPartitions(table, ["day=0", "day=missing"])).toHaveLength(1);
     expect(await metastore.getPartitions(table, [])).toEqual([]);
+
+    const all = partitions.map(({ name }) => name);
+    for (const names of [all, [...all, "day=missing"], ["day=5", "day=far"], ["day=missing"], []]) {
+      const hinted = await metastore.getPartitions(table, names, true);
+      expect(hinted.toSorted((a, b) => a.name.localeCompare(b.name))).toEqual(
+        found.filter(({ name }) => names.includes(name)),
+      );
+    }
   });
 
   test("leaves existing partitions alone in an add, and stores all of an alter", async (scene) => {

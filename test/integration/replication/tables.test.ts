@@ -91,7 +91,7 @@ describe.skipIf(lacks("metastore"))("tables that change their name or shape", ()
   for (const [moment, call] of [
     ["being listed and being read", "get_table_objects_by_name_req"],
     ["being read and having its partitions listed", "get_partition_names"],
-    ["having its partitions listed and read", "get_partitions_by_names"],
+    ["having its partitions listed and read", "get_partitions"],
   ] as const) {
     test(`a table renamed between ${moment} arrives whole, under the new name only`, async (scene) => {
       const { db, target } = scene;

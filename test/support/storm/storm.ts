@@ -23,7 +23,7 @@ const WRITES = [
   "set_aggr_stats",
   "_key",
 ];
-const READS = ["get_next_notification", "get_partitions_by_names", "get_table_objects"];
+const READS = ["get_next_notification", "get_partitions", "get_table_objects"];
 
 export interface StormOptions {
   readonly seed: number;

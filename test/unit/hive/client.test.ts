@@ -224,6 +224,20 @@ describe("limits", () => {
     ).toEqual([1, 10, 3, 3, 3, 5]);
   });
 
+  it("reads a whole table's partitions in one call, and by name if that is refused", async () => {
+    const partitions = ["1", "2"].map((day) => aPartition(table, day));
+    const onWire = partitionsToWire(table, partitions);
+    let refused = false;
+    const { metastore, callsOf } = fakeServer({
+      get_partitions: () => (refused ? refuse("MetaException", "exceeds limit") : onWire),
+      get_partitions_by_names: () => onWire,
+    });
+    expect(await metastore.getPartitions(table, ["day=1", "day=2"], true)).toEqual(partitions);
+    expect(callsOf("get_partitions_by_names")).toHaveLength(0);
+    refused = true;
+    expect(await metastore.getPartitions(table, ["day=1", "day=2"], true)).toEqual(partitions);
+  });
+
   it("halves a page of events, down to one", async () => {
     const event = { eventId: "8", eventTime: 1, eventType: "INSERT", message: "{}" };
     const { metastore, handlers } = fakeServer({
