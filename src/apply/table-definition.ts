@@ -170,19 +170,18 @@ async function create(visit: Visit, row: Row, wanted: Table): Promise<boolean> {
   const keys = await keysForCreation(visit, wanted);
   if (!keys) return false;
   const intent = { kind: "table", table: wanted, statistics: [], warnings: [] } as const;
-  return markingAgain(
-    visit,
-    row,
-    [
-      { db, table, kinds: CHILD_KINDS },
-      { parent: qualified(row.key), kinds: ["constraint"] },
-    ],
-    (first) =>
-      createOwned(visit, { action: "create-table", keys: [row.key], intent, first }, async (target) => {
-        // Keys that are refused must not keep the table from arriving. They are then blocked by themselves.
-        if (keys.length === 0 || (await refusalOf(target.createTable(wanted, keys))))
-          await target.createTable(wanted);
-      }),
+  // Nothing is applied under a table before its own row has been.
+  const untouched = row.version === 1 && row.status === "dirty";
+  const lost: RowFilter[] = [
+    ...(untouched ? [] : [{ db, table, kinds: CHILD_KINDS }]),
+    { parent: qualified(row.key), kinds: ["constraint"] },
+  ];
+  return markingAgain(visit, row, lost, (first) =>
+    createOwned(visit, { action: "create-table", keys: [row.key], intent, first }, async (target) => {
+      // Keys that are refused must not keep the table from arriving. They are then blocked by themselves.
+      if (keys.length === 0 || (await refusalOf(target.createTable(wanted, keys))))
+        await target.createTable(wanted);
+    }),
   );
 }
 

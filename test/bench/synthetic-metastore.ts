@@ -4,15 +4,7 @@
  */
 import type { Metastore } from "../../src/hive/metastore.ts";
 import type { Database, Layout, Partition, Table, TableName } from "../../src/model/entities.ts";
-import {
-  type Catalog,
-  databaseIn,
-  dayValue,
-  partitionOf,
-  tableIn,
-  tableName,
-  wideLayout,
-} from "./catalog.ts";
+import { type Catalog, databaseIn, dayValue, partitionOf, tableIn, tableName } from "./catalog.ts";
 import { range } from "./measure.ts";
 
 const tableIndex = (name: string) => Number(name.slice("t".length));
@@ -35,13 +27,14 @@ export class SyntheticMetastore implements Metastore {
   #hasDatabase: boolean;
   readonly #tables: Uint8Array;
   readonly #partitions: Uint8Array;
-  readonly #layout = wideLayout();
+  readonly #sample: Table;
   readonly #goodLayouts = new WeakSet<Layout>();
 
   constructor(nameservice: string, catalog: Catalog, { full }: { full: boolean }) {
     this.address = `thrift://${nameservice}:9083`;
     this.#catalog = catalog;
     this.#database = databaseIn(nameservice, catalog.db);
+    this.#sample = tableIn(this.#database, "sample");
     this.#hasDatabase = full;
     this.#tables = new Uint8Array(catalog.tables).fill(Number(full));
     this.#partitions = new Uint8Array(catalog.tables * catalog.partitionsPerTable).fill(Number(full));
@@ -66,7 +59,7 @@ export class SyntheticMetastore implements Metastore {
       .map(tableName);
 
   getTables = async (_db: string, names: readonly string[]) =>
-    names.filter((name) => this.#tables[tableIndex(name)]).map((name) => tableIn(this.#database, name));
+    names.filter((name) => this.#tables[tableIndex(name)]).map((name) => this.#table(name));
 
   listPartitionNames = async (table: TableName) =>
     range(this.#catalog.partitionsPerTable)
@@ -74,7 +67,7 @@ export class SyntheticMetastore implements Metastore {
       .map((day) => `day=${dayValue(day)}`);
 
   async getPartitions(name: TableName, names: readonly string[]): Promise<Partition[]> {
-    const table = tableIn(this.#database, name.table);
+    const table = this.#table(name.table);
     const days = names.map(dayIndex).filter((day) => this.#partitions[this.#slot(table, day)]);
     return days.map((day) => partitionOf(table, day));
   }
@@ -93,13 +86,13 @@ export class SyntheticMetastore implements Metastore {
   }
 
   async createTable(table: Table): Promise<void> {
-    const expected = tableIn(this.#database, table.table);
+    const expected = this.#table(table.table);
     this.#check(this.#hasDatabase && same(table, expected), table);
     this.#tables[tableIndex(table.table)] = 1;
   }
 
   async addPartitions(name: TableName, partitions: readonly Partition[]): Promise<void> {
-    const table = tableIn(this.#database, name.table);
+    const table = this.#table(name.table);
     this.#check(this.#tables[tableIndex(name.table)] === 1, name);
     for (const partition of partitions) {
       const day = dayIndex(partition.name);
@@ -131,13 +124,19 @@ export class SyntheticMetastore implements Metastore {
 
   async close(): Promise<void> {}
 
+  /** With a layout object of its own, as from a real read, so that the product's caches gain nothing. */
+  #table(table: string): Table {
+    const location = `${this.#database.locationUri}/${table}`;
+    return { ...this.#sample, table, location, layout: { ...this.#sample.layout! } };
+  }
+
   #slot({ table }: TableName, day: number): number {
     return tableIndex(table) * this.#catalog.partitionsPerTable + day;
   }
 
   #isGood(layout: Layout | undefined): boolean {
     if (layout === undefined) return false;
-    if (!this.#goodLayouts.has(layout) && !same(layout, this.#layout)) return false;
+    if (!this.#goodLayouts.has(layout) && !same(layout, this.#sample.layout)) return false;
     this.#goodLayouts.add(layout);
     return true;
   }
