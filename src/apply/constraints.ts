@@ -105,7 +105,7 @@ async function add(visit: Visit, table: TableName, row: Row, wanted: Constraint)
     if (warnings.length > 0) visit.verdicts.done(row, warnings);
     if (warnings.length > 0 || parentIsComing) return false;
     // The source may have hidden this key along with its parent's, unseen.
-    if (row.attempts === 0) visit.verdicts.also((writer) => askForDefinition(visit.context, writer, table));
+    if (row.attempts === 0) await askForDefinition(visit.context, table);
   }
   const refusal = await refusalOf(
     visit.write({ action: "create-constraint", keys: [row.key], detail: wanted.kind }, (target) =>

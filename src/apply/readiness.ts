@@ -4,7 +4,6 @@ import type { TableName } from "../model/entities.ts";
 import { type EntityKey, type EntityKind, tableKey } from "../model/names.ts";
 import type { ReadRequest } from "../model/rows.ts";
 import { sourceKey } from "../rules/selection.ts";
-import type { StateWriter } from "../state/rule-state.ts";
 import type { ApplyContext } from "./visit.ts";
 
 /** The requests, not refused, that will read a target table's definition from the source. */
@@ -54,14 +53,7 @@ export async function isOnItsWay(
   return dirty.some(({ desired }) => desired?.kind !== "constraint" || !desired.constraint.references);
 }
 
-/** Has a table's definition read again, at the fetcher's next round. */
-export async function askForDefinition(
-  { rule, ledger }: ApplyContext,
-  state: StateWriter,
-  table: TableName,
-): Promise<void> {
+export async function askForDefinition({ rule, ledger }: ApplyContext, table: TableName): Promise<void> {
   const source = sourceKey(rule, tableKey(table));
-  const key = source && readKey("definition", source.db, source.table);
-  if (key && (await state.getReads([key])).length === 0)
-    await state.putReads([{ key, since: ledger.since(), bulk: false }]);
+  if (source) await ledger.requestRead(readKey("definition", source.db, source.table));
 }

@@ -2,6 +2,7 @@ import { project } from "../../projections/project.ts";
 import { readKey } from "../../projections/projection.ts";
 import { Refusal } from "../hive/metastore.ts";
 import { recentDatabaseNames, recentFunctions } from "../hive/shared-reads.ts";
+import type { Ledger } from "../ledger/ledger.ts";
 import { loadTouched } from "../ledger/workspace.ts";
 import { databaseKey, type EntityKey } from "../model/names.ts";
 import { blocked } from "../model/problems.ts";
@@ -11,16 +12,18 @@ import { mapConcurrently, sortedUnion } from "../runtime/batches.ts";
 import { Observer } from "./observer.ts";
 import type { ReadServerOptions } from "./read-server.ts";
 
+type RefreshOptions = ReadServerOptions & { readonly ledger: Ledger };
+
 /** One pass over the databases and functions, whose changes Hive does not all log. It records only news. */
 export class Refresh {
-  readonly #options: ReadServerOptions;
+  readonly #options: RefreshOptions;
   /** Lists the functions once for the pass. That list grows old, so what it finds is read again. */
   readonly #scout: Observer;
   readonly #maxAgeMs: number;
   #remaining: string[] | undefined;
 
   /** It takes the source's lists from another rule if they are less than `maxAgeMs` old. */
-  constructor(options: ReadServerOptions, maxAgeMs: number) {
+  constructor(options: RefreshOptions, maxAgeMs: number) {
     const { source, state, rule, clock } = options;
     this.#options = options;
     this.#maxAgeMs = maxAgeMs;
@@ -48,13 +51,14 @@ export class Refresh {
   }
 
   async #newsOf(observer: Observer, names: readonly string[]): Promise<EventOf<"DatabaseRead">[]> {
-    const { rule, state, tuning } = this.#options;
+    const { rule, state, ledger, clock, tuning } = this.#options;
     const observed = await mapConcurrently(names, tuning.readConcurrency, async (db) => {
       try {
         return [{ ...(await observer.database(db, { withTables: false })), metadata: {} }];
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
-        await this.#handOver(db);
+        // As a read request, a refusal is retried, listed, and covered by any `wait`.
+        await ledger.requestRead(readKey("properties", db), { position: 0, time: clock.now() });
         return [];
       }
     });
@@ -62,16 +66,6 @@ export class Refresh {
     const rows = await loadTouched(state.read, rule, events);
     const known = { rule, row: (key: EntityKey) => rows.get(key) ?? undefined, constraints: [], related: [] };
     return events.filter((event) => project(event, known).length > 0);
-  }
-
-  /** As a read request, a refusal is retried, listed, and covered by any `wait`. */
-  #handOver(db: string): Promise<void> {
-    const { state, clock } = this.#options;
-    const key = readKey("properties", db);
-    return state.transaction(async (writer) => {
-      if ((await writer.getReads([key])).length === 0)
-        await writer.putReads([{ key, since: { position: 0, time: clock.now() }, bulk: false }]);
-    });
   }
 
   /** A database cannot be replicated under a name that `-db_rename` gives to another. */

@@ -2,7 +2,7 @@ import { isAheadOfLog, NO_PROGRESS } from "../../projections/progress.ts";
 import { Fault } from "../model/fault.ts";
 import type { EntityKey } from "../model/names.ts";
 import type { Progress, Since } from "../model/rows.ts";
-import type { StreamEvent } from "../model/stream-events.ts";
+import type { ReadKey, StreamEvent } from "../model/stream-events.ts";
 import type { Rule } from "../rules/rule.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
@@ -90,6 +90,19 @@ export class Ledger {
     return this.#inTurn(async () => {
       const events = await decide();
       if (events.length > 0) await this.#commit(events, await this.#append(events), unchanged);
+    });
+  }
+
+  /** Has something read from the source, unless that is asked for already. No event says why. */
+  requestRead(key: ReadKey, since = this.since()): Promise<void> {
+    const { state, onCommit } = this.#options;
+    return this.#inTurn(async () => {
+      const isNews = await state.transaction(async (writer) => {
+        if ((await writer.getReads([key])).length > 0) return false;
+        await writer.putReads([{ key, since, bulk: false }]);
+        return true;
+      });
+      if (isNews) onCommit([]);
     });
   }
 
