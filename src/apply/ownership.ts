@@ -85,7 +85,11 @@ export async function createOwned(
   try {
     await visit.write({ ...write, first }, call);
   } catch (error) {
-    if (error instanceof NameTaken) return false;
+    if (error instanceof NameTaken) {
+      // The next visit finds whose it is, and says so.
+      visit.again = true;
+      return false;
+    }
     if (error instanceof Refusal) await state.transaction((writer) => writer.deleteClaims([key]));
     throw error;
   }

@@ -40,10 +40,11 @@ export async function newScene(...databases: string[]) {
 
   return {
     ...parts,
+    store,
     follow,
     wait,
-    async sync(pattern: string, options = "") {
-      const runner = await follow(pattern, options);
+    async sync(pattern: string, options = "", tuning: Partial<Tuning> = {}) {
+      const runner = await follow(pattern, options, { tuning });
       const status = runner.status();
       await clock.complete(runner.stop());
       return status;
