@@ -1,3 +1,4 @@
+import { cpus } from "node:os";
 import { eventually } from "../support/service.ts";
 
 /** One line of the final table. Without a bound it is only reported. */
@@ -26,6 +27,25 @@ export async function secondsFor(work: () => Promise<unknown>): Promise<number> 
   await work();
   return (performance.now() - start) / 1000;
 }
+
+/** How long all cores together have worked since the machine started, for whichever process. */
+export const machineCpuSeconds = () =>
+  cpus().reduce((sum, { times }) => sum + times.user + times.nice + times.sys + times.irq, 0) / 1000;
+
+export interface Cost {
+  readonly seconds: number;
+  /** The CPU time of all processes meanwhile. */
+  readonly machineSeconds: number;
+}
+
+export async function costOf(label: string, work: () => Promise<unknown>): Promise<Cost> {
+  const before = machineCpuSeconds();
+  const seconds = await secondsFor(work);
+  note(`${label}: ${inSeconds(seconds)}`);
+  return { seconds, machineSeconds: machineCpuSeconds() - before };
+}
+
+export const median = (values: readonly number[]) => percentile(values, 0.5);
 
 /** By nearest rank. */
 export function percentile(values: readonly number[], share: number): number {

@@ -7,7 +7,7 @@ const MAIN_THREAD = /\.0\.\d+\.cpuprofile$/;
 /** CPU profiles of the product's processes. Without a folder it takes none. */
 export class Profiles {
   readonly #folder: string | undefined;
-  readonly #runs: string[] = [];
+  readonly #runs = new Set<string>();
 
   constructor(folder: string | undefined) {
     this.#folder = folder;
@@ -17,13 +17,13 @@ export class Profiles {
     if (this.#folder === undefined) return [];
     const folder = join(this.#folder, label.replaceAll(" ", "-"));
     rmSync(folder, { recursive: true, force: true });
-    this.#runs.push(folder);
+    this.#runs.add(folder);
     return ["--cpu-prof", `--cpu-prof-dir=${folder}`];
   }
 
   /** For each profile, the functions that took the most time themselves. */
   summaries(): string[] {
-    return this.#runs
+    return [...this.#runs]
       .filter((folder) => existsSync(folder))
       .flatMap((folder) => readdirSync(folder).map((name) => join(folder, name)))
       .filter((file) => MAIN_THREAD.test(file))

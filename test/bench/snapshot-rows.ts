@@ -2,26 +2,46 @@
 import { startTcpProxy } from "../support/tcp-proxy.ts";
 import { copyBare, copyInSsmPattern, readBare, readEverything, writeInBulk } from "./baselines.ts";
 import { type Catalog, catalogOf, contentsOf, ruleFor, TARGET } from "./catalog.ts";
-import { inSeconds, note, secondsFor } from "./measure.ts";
+import { type Cost, costOf, inSeconds, median, range } from "./measure.ts";
 import type { Row, Settings, Workbench } from "./workbench.ts";
 
 const CONCURRENCIES = [2, 4, 8];
+const ROUNDS = 3;
 
 const largeCatalog = ({ scaled }: Settings) => catalogOf(scaled(200) + scaled(20), scaled(200), 100);
 const smallCatalog = ({ scaled }: Settings) => catalogOf(scaled(60), scaled(60), 100);
 const partitionsIn = (catalog: Catalog) => catalog.partitionedTables * catalog.partitionsPerTable;
 const sizeOf = (catalog: Catalog) => `${catalog.tables} tables, ${partitionsIn(catalog)} partitions`;
 
-const syncLarge = (settings: Settings, bench: Workbench) =>
-  bench.once("snapshot", () => bench.sync("snapshot", largeCatalog(settings)));
+const syncLarge = (settings: Settings, bench: Workbench) => bench.sync("snapshot", largeCatalog(settings));
 
-async function fastestOf(time: (connections: number) => Promise<number>) {
+async function fastestOf(run: (connections: number) => Promise<Cost>): Promise<number> {
   let best = { connections: 0, seconds: Infinity };
   for (const connections of CONCURRENCIES) {
-    const seconds = await time(connections);
+    const { seconds } = await run(connections);
     if (seconds < best.seconds) best = { connections, seconds };
   }
-  return best;
+  return best.connections;
+}
+
+/** Runs the contenders in turn, several times over, since a machine's speed drifts. Gives their ratios. */
+async function inRounds<Name extends string>(contenders: Record<Name, () => Promise<Cost>>) {
+  const names = Object.keys(contenders) as Name[];
+  const rounds: Record<string, Cost>[] = [];
+  for (const round of range(ROUNDS)) {
+    rounds[round] = {};
+    for (const name of names) rounds[round][name] = await contenders[name]();
+  }
+  const typical = (name: Name, field: keyof Cost) =>
+    inSeconds(median(rounds.map((each) => each[name]![field])));
+  return (name: Name, baseline: Name) => {
+    const ratios = rounds.map((each) => each[name]!.seconds / each[baseline]!.seconds);
+    const from =
+      `${typical(name, "seconds")} against ${typical(baseline, "seconds")}; ` +
+      `all CPU ${typical(name, "machineSeconds")} against ${typical(baseline, "machineSeconds")}; ` +
+      `rounds ${ratios.map((ratio) => ratio.toFixed(2)).join(", ")}`;
+    return { value: median(ratios), from };
+  };
 }
 
 export const snapshot: Row = async (settings, workbench) => {
@@ -34,66 +54,58 @@ export const snapshot: Row = async (settings, workbench) => {
   };
   await bench.load(large);
   // The best concurrency is sought on the small catalog, whose tables have the same shape.
-  const { connections } = await fastestOf((each) => limitOf(smallCatalog(settings), each));
-  const limit = await limitOf(large, connections);
-  const bare = await bench.baseline("a bare copy", () =>
-    copyBare(bench.source, bench.target, large.db, connections),
-  );
-  const { seconds, cpuSeconds } = await syncLarge(settings, bench);
-  const from = `${inSeconds(seconds)} against ${inSeconds(limit)} on ${connections} connections`;
+  const connections = await fastestOf((each) => limitOf(smallCatalog(settings), each));
+  const ratio = await inRounds({
+    limit: () => limitOf(large, connections),
+    bare: () =>
+      bench.baseline("a bare copy", () => copyBare(bench.source, bench.target, large.db, connections)),
+    sync: () => syncLarge(settings, bench),
+  });
   return [
-    { what: `sync of ${sizeOf(large)}`, value: seconds / limit, unit: "x the limit", atMost: 1.3, from },
-    {
-      what: "the same",
-      value: seconds / bare,
-      unit: "x a bare copy",
-      from: `against ${inSeconds(bare)}; the product took ${inSeconds(cpuSeconds)} of CPU`,
-    },
+    { what: `sync of ${sizeOf(large)}`, unit: "x the limit", atMost: 1.3, ...ratio("sync", "limit") },
+    { what: "the same", unit: "x a bare copy", ...ratio("sync", "bare") },
+    { what: "a bare copy", unit: "x the limit", ...ratio("bare", "limit") },
   ];
 };
 
 export const verify: Row = async (settings, workbench) => {
   const bench = await workbench();
   const large = largeCatalog(settings);
-  if (!(await bench.target.getDatabase(large.db))) await bench.sync("snapshot to verify", large);
+  if (!(await bench.target.getDatabase(large.db))) await syncLarge(settings, bench);
   // Otherwise whichever reader came first would meet the planner's statistics of an empty database.
   await bench.targetServer.sql("analyze");
-  const bare = await fastestOf(async (connections) => {
+  const readCompact = (connections: number) => {
     const read = async (client: typeof bench.source, uri: string) => {
       const count = await readBare(client, uri, large.db, connections);
       if (count !== partitionsIn(large)) throw new Error(`the bare read of ${uri} found ${count} partitions`);
     };
-    const seconds = await secondsFor(() =>
+    return costOf(`bare reads of both sides at once, on ${connections} connections each`, () =>
       Promise.all([read(bench.source, bench.sourceServer.uri), read(bench.target, bench.targetServer.uri)]),
     );
-    note(`bare reads of both sides at once, on ${connections} connections each: ${inSeconds(seconds)}`);
-    return seconds;
+  };
+  const connections = await fastestOf(readCompact);
+  const ratio = await inRounds({
+    compact: () => readCompact(connections),
+    whole: () =>
+      costOf("reading every field", () =>
+        Promise.all([bench.source, bench.target].map((side) => readEverything(side, large.db, connections))),
+      ),
+    async verify() {
+      const result = await bench.run("verify", [
+        "verify",
+        "--json",
+        ruleFor(large.db, bench.targetServer.uri),
+      ]);
+      const { equal, checked } = JSON.parse(result.stdout);
+      if (!equal || checked.partitions !== partitionsIn(large))
+        throw new Error(`verify printed ${result.stdout}`);
+      return result;
+    },
   });
-  const whole = await secondsFor(() =>
-    Promise.all([bench.source, bench.target].map((side) => readEverything(side, large.db, bare.connections))),
-  );
-  const { seconds, stdout } = await bench.run("verify", [
-    "verify",
-    "--json",
-    ruleFor(large.db, bench.targetServer.uri),
-  ]);
-  const { equal, checked } = JSON.parse(stdout);
-  if (!equal || checked.partitions !== partitionsIn(large)) throw new Error(`verify printed ${stdout}`);
-  const from = `${inSeconds(seconds)} against ${inSeconds(bare.seconds)}`;
   return [
-    {
-      what: `verify of ${sizeOf(large)}`,
-      value: seconds / bare.seconds,
-      unit: "x bare reads",
-      atMost: 1.5,
-      from,
-    },
-    {
-      what: "the same",
-      value: seconds / whole,
-      unit: "x reading every field",
-      from: `against ${inSeconds(whole)}`,
-    },
+    { what: `verify of ${sizeOf(large)}`, unit: "x bare reads", atMost: 1.5, ...ratio("verify", "compact") },
+    { what: "the same", unit: "x reading every field", ...ratio("verify", "whole") },
+    { what: "reading every field", unit: "x bare reads", ...ratio("whole", "compact") },
   ];
 };
 
@@ -112,7 +124,7 @@ export const ssm: Row = async (settings, workbench) => {
   const bench = await workbench();
   const small = smallCatalog(settings);
   await bench.load(small);
-  const model = await bench.baseline("the model of SSM's call pattern", () =>
+  const { seconds: model } = await bench.baseline("the model of SSM's call pattern", () =>
     copyInSsmPattern(bench.source, bench.target, small.db),
   );
   const { seconds } = await bench.sync("ssm", small);

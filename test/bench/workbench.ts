@@ -9,7 +9,16 @@ import { startMetastore, type TestMetastore } from "../support/hms/metastore.ts"
 import { type CliOptions, runCli, startServe } from "../support/service.ts";
 import { writeInBulk } from "./baselines.ts";
 import { type Catalog, catalogOf, contentsOf, ruleFor, SOURCE, TARGET } from "./catalog.ts";
-import { type Figure, inSeconds, note, secondsFor, type Usage, usagesIn } from "./measure.ts";
+import {
+  type Cost,
+  costOf,
+  type Figure,
+  inSeconds,
+  machineCpuSeconds,
+  note,
+  type Usage,
+  usagesIn,
+} from "./measure.ts";
 import type { Profiles } from "./profiles.ts";
 
 export const HOUR_MS = 3_600_000;
@@ -36,7 +45,6 @@ export class Workbench {
   readonly targetServer: TestMetastore;
   readonly #settings: Settings;
   readonly #connector: Connector;
-  readonly #results = new Map<string, Promise<any>>();
 
   private constructor(settings: Settings, connector: Connector, [source, target]: TestMetastore[]) {
     this.#settings = settings;
@@ -59,12 +67,6 @@ export class Workbench {
     const warmUp = catalogOf(settings.scaled(22, 2), settings.scaled(20), 100);
     await bench.sync("warm-up", warmUp);
     return bench;
-  }
-
-  /** For a measurement that several rows need. */
-  once<Result>(key: string, work: () => Promise<Result>): Promise<Result> {
-    if (!this.#results.has(key)) this.#results.set(key, work());
-    return this.#results.get(key)!;
   }
 
   /** A database name for a row that changes the source. */
@@ -98,8 +100,8 @@ export class Workbench {
   }
 
   /** Runs a command of the built product, from its start to its exit. */
-  async run(label: string, args: string[]): Promise<Usage & { seconds: number; stdout: string }> {
-    const start = performance.now();
+  async run(label: string, args: string[]): Promise<Usage & Cost & { stdout: string }> {
+    const [start, cpuBefore] = [performance.now(), machineCpuSeconds()];
     const options = { ...productOptions(this.#settings, label), timeoutMs: HOUR_MS };
     const { status, stdout, stderr } = await runCli([...args, "--source", this.sourceServer.uri], options);
     const seconds = (performance.now() - start) / 1000;
@@ -109,7 +111,7 @@ export class Workbench {
     note(
       `${label}: ${inSeconds(seconds)}, ${inSeconds(usage.cpuSeconds)} of CPU, ${usage.peakMegabytes.toFixed(0)} MB`,
     );
-    return { ...usage, seconds, stdout };
+    return { ...usage, seconds, machineSeconds: machineCpuSeconds() - cpuBefore, stdout };
   }
 
   /** A first `sync` of a catalog into the empty target, which must then be equal. */
@@ -122,11 +124,9 @@ export class Workbench {
   }
 
   /** Times a baseline that fills the empty target. */
-  async baseline(label: string, write: () => Promise<void>): Promise<number> {
+  async baseline(label: string, write: () => Promise<void>): Promise<Cost> {
     await this.emptyTarget();
-    const seconds = await secondsFor(write);
-    note(`${label}: ${inSeconds(seconds)}`);
-    return seconds;
+    return costOf(label, write);
   }
 
   serve(label: string, sourceUri = this.sourceServer.uri) {
