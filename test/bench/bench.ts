@@ -8,12 +8,13 @@ import { backlog, idle, lag } from "./live-rows.ts";
 import { type Figure, note } from "./measure.ts";
 import { million, millionOnPostgres } from "./million-row.ts";
 import { Profiles } from "./profiles.ts";
-import { distance, memory, snapshot, ssm, verify } from "./snapshot-rows.ts";
+import { apart, distance, memory, snapshot, ssm, verify } from "./snapshot-rows.ts";
 import { type Row, type Settings, Workbench } from "./workbench.ts";
 
 /** In the order that lets each reuse what the one before has left on the target. */
 const ROWS: Record<string, Row> = {
   snapshot,
+  apart,
   verify,
   distance,
   ssm,

@@ -2,6 +2,7 @@
 import { startTcpProxy } from "../support/tcp-proxy.ts";
 import { copyBare, copyInSsmPattern, readBare, readEverything, writeInBulk } from "./baselines.ts";
 import { type Catalog, catalogOf, contentsOf, ruleFor, TARGET } from "./catalog.ts";
+import { withTargetApart } from "./cores.ts";
 import { type Cost, costOf, inSeconds, median, range } from "./measure.ts";
 import type { Row, Settings, Workbench } from "./workbench.ts";
 
@@ -44,19 +45,23 @@ async function inRounds<Name extends string>(contenders: Record<Name, () => Prom
   };
 }
 
+function limitOf(bench: Workbench, catalog: Catalog, connections: number): Promise<Cost> {
+  const contents = contentsOf(catalog, TARGET);
+  const label = `the limit for ${sizeOf(catalog)}, on ${connections} connections`;
+  return bench.baseline(label, () => writeInBulk(bench.target, contents, connections));
+}
+
+/** Sought on the small catalog, whose tables have the same shape. */
+const bestConcurrency = (settings: Settings, bench: Workbench) =>
+  fastestOf((connections) => limitOf(bench, smallCatalog(settings), connections));
+
 export const snapshot: Row = async (settings, workbench) => {
   const bench = await workbench();
   const large = largeCatalog(settings);
-  const limitOf = (catalog: Catalog, connections: number) => {
-    const contents = contentsOf(catalog, TARGET);
-    const label = `the limit for ${sizeOf(catalog)}, on ${connections} connections`;
-    return bench.baseline(label, () => writeInBulk(bench.target, contents, connections));
-  };
   await bench.load(large);
-  // The best concurrency is sought on the small catalog, whose tables have the same shape.
-  const connections = await fastestOf((each) => limitOf(smallCatalog(settings), each));
+  const connections = await bestConcurrency(settings, bench);
   const ratio = await inRounds({
-    limit: () => limitOf(large, connections),
+    limit: () => limitOf(bench, large, connections),
     bare: () =>
       bench.baseline("a bare copy", () => copyBare(bench.source, bench.target, large.db, connections)),
     sync: () => syncLarge(settings, bench),
@@ -65,6 +70,22 @@ export const snapshot: Row = async (settings, workbench) => {
     { what: `sync of ${sizeOf(large)}`, unit: "x the limit", atMost: 1.3, ...ratio("sync", "limit") },
     { what: "the same", unit: "x a bare copy", ...ratio("sync", "bare") },
     { what: "a bare copy", unit: "x the limit", ...ratio("bare", "limit") },
+  ];
+};
+
+/** Only reported: it shows how much of the first row's ratio comes from sharing the target's cores. */
+export const apart: Row = async (settings, workbench) => {
+  const bench = await workbench();
+  const large = largeCatalog(settings);
+  await bench.load(large);
+  const connections = await withTargetApart(bench, () => bestConcurrency(settings, bench));
+  // Anew for each run, since the servers replace their connections to PostgreSQL now and then.
+  const ratio = await inRounds({
+    limit: () => withTargetApart(bench, () => limitOf(bench, large, connections)),
+    sync: () => withTargetApart(bench, () => syncLarge(settings, bench)),
+  });
+  return [
+    { what: "that sync, the target on cores of its own", unit: "x the limit", ...ratio("sync", "limit") },
   ];
 };
 

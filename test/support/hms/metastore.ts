@@ -45,6 +45,8 @@ export interface TestMetastore {
   readonly logFile: string;
   /** Queries the backing database, whose table and column names are in upper case and need quotes. */
   sql(text: string, values?: unknown[]): Promise<any[]>;
+  /** Undefined while it is stopped. */
+  pid(): number | undefined;
   /** kill -9. */
   stop(): Promise<void>;
   /** Again, with its data and port. `settings` go on top of the first ones, for this start only. */
@@ -113,6 +115,7 @@ export async function startMetastore(options: MetastoreOptions): Promise<TestMet
     logFile: join(folder, "log"),
     sql: (text, values) => postgres.sql(text, values, database),
     start,
+    pid: () => serverIn(folder)?.pid,
     stop: () => halt(folder),
     disconnect: () => connector.close(),
     async remove() {
