@@ -36,6 +36,8 @@ export class Ledger {
   readonly #options: LedgerOptions;
   readonly #turn = new Mutex();
   #progress = NO_PROGRESS;
+  /** Readers see a commit before its answer comes, and with it the new `#progress`. */
+  #committing: Progress | undefined;
   #open = false;
   #unsaved = false;
   #entitiesApplied = 0;
@@ -59,7 +61,7 @@ export class Ledger {
 
   /** Whether the rows must not be applied yet. */
   get holdsBack(): boolean {
-    return !this.draining && isAheadOfLog(this.#progress);
+    return !this.draining && [this.#progress, this.#committing].some((each) => each && isAheadOfLog(each));
   }
 
   /** The place of a change that is made now. */
@@ -150,9 +152,11 @@ export class Ledger {
       const projected = await new Workspace(writer, rule).project(this.progress, events, clock.now());
       const progress = amend({ ...projected.progress, revision });
       await writer.saveProgress(progress);
+      this.#committing = progress;
       return { progress, live: projected.live };
     });
     this.#progress = progress;
+    this.#committing = undefined;
     this.#unsaved = false;
     onCommit(live);
   }

@@ -95,6 +95,8 @@ export class Surveyor {
     this.#rowsChanged = false;
     let backlog = await state.read.backlog();
     if (await this.#ruleOnDrops(backlog)) backlog = await state.read.backlog();
+    // The backlog may show a commit whose position the ledger has yet to hear of.
+    await ledger.ready();
     this.latest = { progress, backlog };
     await this.#endSnapshot(this.latest);
   }
