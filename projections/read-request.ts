@@ -1,12 +1,23 @@
 /** The life of a request to read the source: raised, served in pages, and perhaps raised again meanwhile. */
 import { databaseKey, type EntityKey, partitionKey, tableKey } from "../src/model/names.ts";
 import type { ReadRequest } from "../src/model/rows.ts";
-import type { ReadKey, StreamEvent } from "../src/model/stream-events.ts";
+import type { ReadKey, ReadKind, StreamEvent } from "../src/model/stream-events.ts";
 
 /** What to list as blocked while the source refuses a read. */
 export function entityOfRead(key: ReadKey): EntityKey {
   if (key.table === "") return databaseKey(key.db || "*");
   return key.kind === "partition" ? partitionKey(key, key.name) : tableKey(key);
+}
+
+const ONE_ENTITY: readonly (readonly ReadKind[])[] = [
+  ["database", "properties"],
+  ["table", "definition", "referrers"],
+];
+
+/** The other reads that are listed under the same entity. */
+export function readsBeside(key: ReadKey): ReadKey[] {
+  const kinds = ONE_ENTITY.find((each) => each.includes(key.kind)) ?? [];
+  return kinds.filter((kind) => kind !== key.kind).map((kind) => ({ ...key, kind }));
 }
 
 export function raiseRead(existing: ReadRequest | undefined, raised: ReadRequest): ReadRequest {

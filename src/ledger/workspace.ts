@@ -1,7 +1,13 @@
 import { progressAfter } from "../../projections/progress.ts";
 import { project } from "../../projections/project.ts";
 import type { Change, KnownRow } from "../../projections/projection.ts";
-import { answeredBy, answerRead, entityOfRead, raiseRead } from "../../projections/read-request.ts";
+import {
+  answeredBy,
+  answerRead,
+  entityOfRead,
+  raiseRead,
+  readsBeside,
+} from "../../projections/read-request.ts";
 import { type Searches, searchesFor, touchedKeys } from "../../projections/touches.ts";
 import type { TableName } from "../model/entities.ts";
 import { distinctKeys, KeyMap } from "../model/key-map.ts";
@@ -157,11 +163,17 @@ export class Workspace {
     const unblocked = stored.filter(
       ({ key, retryAt }) => retryAt !== undefined && requests.get(keyId(key))?.retryAt === undefined,
     );
-    if (unblocked.length > 0)
-      await this.#state.replaceProblems(
-        "source",
-        unblocked.map(({ key }) => entityOfRead(key)),
-        [],
-      );
+    if (unblocked.length > 0) await this.#unblock(unblocked.map(({ key }) => key));
+  }
+
+  /** An entity stays blocked while another read of it is still refused. */
+  async #unblock(keys: readonly ReadKey[]): Promise<void> {
+    const others = await this.#state.getReads(keys.flatMap(readsBeside));
+    const refused = KeyMap.of(
+      others.filter(({ retryAt }) => retryAt !== undefined),
+      ({ key }) => entityOfRead(key),
+    );
+    const free = keys.map(entityOfRead).filter((entity) => !refused.get(entity));
+    await this.#state.replaceProblems("source", free, []);
   }
 }

@@ -61,3 +61,19 @@ it("lists the functions once for a refresh of many databases", async () => {
 
   expect(listings).toHaveBeenCalledTimes(1);
 });
+
+it("keeps a database listed as unreadable until every refused read of it has succeeded", async () => {
+  const { source, follow, wait, problems, clock } = await newScene("d");
+  await source.createTable(aTable("d", "t"));
+  const refusal = new Refusal("MetaException", "could not serialize access");
+  vi.spyOn(source, "listTables").mockRejectedValue(refusal);
+  const runner = await follow("d.*");
+  // A refresh that is refused leaves a second request for the same database, which then succeeds.
+  vi.spyOn(source, "getDatabase").mockRejectedValueOnce(refusal).mockRejectedValueOnce(refusal);
+  await wait(runner);
+
+  for (let second = 0; second < 20; second++) {
+    await clock.advance(1_000);
+    expect(problems()).toEqual(["unreadable d"]);
+  }
+});
