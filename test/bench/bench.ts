@@ -11,7 +11,6 @@ import { Profiles } from "./profiles.ts";
 import { apart, distance, memory, snapshot, ssm, verify } from "./snapshot-rows.ts";
 import { type Row, type Settings, Workbench } from "./workbench.ts";
 
-/** In the order that lets each reuse what the one before has left on the target. */
 const ROWS: Record<string, Row> = {
   snapshot,
   apart,

@@ -27,7 +27,10 @@ function pin([main, ...others]: readonly number[], cores: readonly number[]): vo
   for (const pid of others) spawnSync("taskset", argsFor(pid));
 }
 
-/** During `work`, the target has half of the cores. The source, this process and its children share the rest. */
+/**
+ * During `work`, the target has half of the cores. The source, this process and its children share the
+ * rest. PostgreSQL's background processes, and connections that are opened meanwhile, may run on any.
+ */
 export async function withTargetApart<Result>(
   { sourceServer, targetServer }: { sourceServer: TestMetastore; targetServer: TestMetastore },
   work: () => Promise<Result>,

@@ -25,13 +25,14 @@ async function fastestOf(run: (connections: number) => Promise<Cost>): Promise<n
   return best.connections;
 }
 
-/** Runs the contenders in turn, several times over, since a machine's speed drifts. Gives their ratios. */
+/** Runs the contenders several times, in changing order, since a machine's speed drifts. Gives their ratios. */
 async function inRounds<Name extends string>(contenders: Record<Name, () => Promise<Cost>>) {
   const names = Object.keys(contenders) as Name[];
   const rounds: Record<string, Cost>[] = [];
   for (const round of range(ROUNDS)) {
     rounds[round] = {};
-    for (const name of names) rounds[round][name] = await contenders[name]();
+    const order = [...names.slice(round % names.length), ...names.slice(0, round % names.length)];
+    for (const name of order) rounds[round][name] = await contenders[name]();
   }
   const typical = (name: Name, field: keyof Cost) =>
     inSeconds(median(rounds.map((each) => each[name]![field])));
@@ -59,11 +60,16 @@ export const snapshot: Row = async (settings, workbench) => {
   const bench = await workbench();
   const large = largeCatalog(settings);
   await bench.load(large);
+  await bench.load(smallCatalog(settings));
+  const copy = ({ db }: Catalog, connections: number) =>
+    bench.baseline(`a bare copy of ${db}, on ${connections} connections`, () =>
+      copyBare(bench.source, bench.target, db, connections),
+    );
   const connections = await bestConcurrency(settings, bench);
+  const copiers = await fastestOf((each) => copy(smallCatalog(settings), each));
   const ratio = await inRounds({
     limit: () => limitOf(bench, large, connections),
-    bare: () =>
-      bench.baseline("a bare copy", () => copyBare(bench.source, bench.target, large.db, connections)),
+    bare: () => copy(large, copiers),
     sync: () => syncLarge(settings, bench),
   });
   return [
@@ -92,7 +98,7 @@ export const apart: Row = async (settings, workbench) => {
 export const verify: Row = async (settings, workbench) => {
   const bench = await workbench();
   const large = largeCatalog(settings);
-  if (!(await bench.target.getDatabase(large.db))) await syncLarge(settings, bench);
+  await syncLarge(settings, bench);
   // Otherwise whichever reader came first would meet the planner's statistics of an empty database.
   await bench.targetServer.sql("analyze");
   const readCompact = (connections: number) => {
@@ -104,13 +110,14 @@ export const verify: Row = async (settings, workbench) => {
       Promise.all([read(bench.source, bench.sourceServer.uri), read(bench.target, bench.targetServer.uri)]),
     );
   };
-  const connections = await fastestOf(readCompact);
+  const readWhole = (connections: number) =>
+    costOf(`reading every field, on ${connections} connections each`, () =>
+      Promise.all([bench.source, bench.target].map((side) => readEverything(side, large.db, connections))),
+    );
+  const best = { compact: await fastestOf(readCompact), whole: await fastestOf(readWhole) };
   const ratio = await inRounds({
-    compact: () => readCompact(connections),
-    whole: () =>
-      costOf("reading every field", () =>
-        Promise.all([bench.source, bench.target].map((side) => readEverything(side, large.db, connections))),
-      ),
+    compact: () => readCompact(best.compact),
+    whole: () => readWhole(best.whole),
     async verify() {
       const result = await bench.run("verify", [
         "verify",

@@ -124,10 +124,12 @@ export class SyntheticMetastore implements Metastore {
 
   async close(): Promise<void> {}
 
-  /** With a layout object of its own, as from a real read, so that the product's caches gain nothing. */
+  /** With a layout and columns of its own, as from a real read, or the product's caches would know them. */
   #table(table: string): Table {
     const location = `${this.#database.locationUri}/${table}`;
-    return { ...this.#sample, table, location, layout: { ...this.#sample.layout! } };
+    const layout = this.#sample.layout!;
+    const columns = layout.columns.map((column) => ({ ...column }));
+    return { ...this.#sample, table, location, layout: { ...layout, columns } };
   }
 
   #slot({ table }: TableName, day: number): number {
