@@ -105,7 +105,7 @@ async function add(visit: Visit, table: TableName, row: Row, wanted: Constraint)
     if (warnings.length > 0) visit.verdicts.done(row, warnings);
     if (warnings.length > 0 || parentIsComing) return false;
     // The source may have hidden this key along with its parent's, unseen.
-    if (row.attempts === 0) await askForDefinition(visit.context, table);
+    if (row.attempts === 0) visit.doubtsSource = true;
   }
   const refusal = await refusalOf(
     visit.write({ action: "create-constraint", keys: [row.key], detail: wanted.kind }, (target) =>
@@ -191,4 +191,6 @@ export async function applyConstraints(visit: Visit, table: Table, tableRow: Row
       for (const row of rows) if (!visit.verdicts.has(row)) visit.verdicts.blocked(row, refusedBy(error));
     }
   });
+  // Not under the lock, which other rules need too.
+  if (visit.doubtsSource) await askForDefinition(visit.context, name);
 }

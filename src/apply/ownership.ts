@@ -14,11 +14,6 @@ export interface Standing {
   readonly creating: boolean;
 }
 
-async function claim(visit: Visit, taken: Omit<Claim, "ruleId">): Promise<boolean> {
-  const { state, facts } = visit.context;
-  return state.transaction((writer) => writer.putClaim(facts.id, taken));
-}
-
 export async function claimsOn(visit: Visit, keys: readonly EntityKey[]): Promise<Claim[]> {
   return keys.length === 0 ? [] : visit.context.state.read.getClaims(visit.context.facts.id, keys);
 }
@@ -30,7 +25,7 @@ export async function takeStanding(
   actual: Desired | undefined,
   options: { readonly unalterable?: boolean } = {},
 ): Promise<Standing> {
-  const { rule, state } = visit.context;
+  const { rule, state, facts } = visit.context;
   const key = visit.object;
   const [held] = await claimsOn(visit, [key]);
   const owner = wanted || actual ? ownerOf(held, state.ruleId, actual) : "nobody";
@@ -45,7 +40,8 @@ export async function takeStanding(
   const takesOver =
     owner === "nobody" && wanted && actual && ["none", "alter", "replace"].includes(decision.action);
   if (takesOver || owner === "creating") {
-    const taken = await claim(visit, { key, state: owner === "creating" ? "created" : "adopted" });
+    const claim = { key, state: owner === "creating" ? "created" : "adopted" } as const;
+    const taken = await state.transaction((writer) => writer.putClaim(facts.id, claim));
     if (!taken) return takeStanding(visit, wanted, actual, options);
   }
   const owned = actual !== undefined && (takesOver === true || owner === "us" || owner === "creating");

@@ -65,6 +65,8 @@ export class Visit {
   again = false;
   /** An object that must be applied first. */
   needs: EntityKey | undefined;
+  /** Set when its table should be read from the source again. */
+  doubtsSource = false;
   /** What it will probably write to. These go on record with its first write, which saves a commit. */
   foreseen: readonly EntityKey[] = [];
   readonly #actions: TargetAction[] = [];

@@ -261,10 +261,13 @@ export class Fetcher {
     this.#endRefresh();
   }
 
+  /** The source gets a rest at least as long as the pass took, up to one interval. */
   #endRefresh(): void {
     const { clock, tuning } = this.#options;
+    const now = clock.now();
+    const restMs = Math.min(now - (this.#refresh?.pass.startedAt ?? now), tuning.refreshEveryMs);
     this.#refresh = undefined;
-    this.#refreshDueAt = nextTick(clock.now(), tuning.refreshEveryMs);
+    this.#refreshDueAt = nextTick(now + restMs, tuning.refreshEveryMs);
   }
 
   async #rest(signal: AbortSignal): Promise<void> {

@@ -16,6 +16,7 @@ type RefreshOptions = ReadServerOptions & { readonly ledger: Ledger };
 
 /** One pass over the databases and functions, whose changes Hive does not all log. It records only news. */
 export class Refresh {
+  readonly startedAt: number;
   readonly #options: RefreshOptions;
   /** Lists the functions once for the pass. That list grows old, so what it finds is read again. */
   readonly #scout: Observer;
@@ -26,6 +27,7 @@ export class Refresh {
   constructor(options: RefreshOptions, maxAgeMs: number) {
     const { source, state, rule, clock } = options;
     this.#options = options;
+    this.startedAt = clock.now();
     this.#maxAgeMs = maxAgeMs;
     this.#scout = new Observer(source, state.read, rule, () =>
       recentFunctions(source, clock, this.#maxAgeMs),

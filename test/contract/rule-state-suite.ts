@@ -165,6 +165,11 @@ export function describeRuleState(
       expect(await state.read.progress()).toEqual(SOME_PROGRESS);
     });
 
+    it("refuses two writes to one row in one call", async () => {
+      await expect(write(tableWrite("t"), tableWrite("t"))).rejects.toThrow("two writes to one row");
+      expect(await state.read.countRows({})).toBe(0);
+    });
+
     it("runs transactions one at a time", async () => {
       const increment = () =>
         state.transaction(async (tx) =>

@@ -50,6 +50,11 @@ export class Guard {
     this.removals.push(...(statement.match(/(?<=(drop|rename) (table|database) )\S+?(?=[ ;]|$)/g) ?? []));
   }
 
+  /** A restore removes the databases that its backup lacks. */
+  sourceLost(databases: readonly string[]): void {
+    this.removals.push(...databases);
+  }
+
   private sourceRemoved({ db, table }: TableName): boolean {
     const sourceDb = this.world.rule.mapping.sourceDatabase(db);
     return this.removals.includes(`${sourceDb}`) || this.removals.includes(`${sourceDb}.${table}`);

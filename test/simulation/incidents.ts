@@ -63,7 +63,9 @@ async function restoreSource(world: World, backup: Backup): Promise<void> {
   world.note("the source is restored from its backup");
   world.guard.expectsAnyDrop = true;
   world.toSource.restartServer(world.random.between(0, 2_000));
+  const before = [...world.source.hive.databases.keys()];
   world.source.restore(backup);
+  world.guard.sourceLost(before.filter((db) => !world.source.hive.databases.has(db)));
   for (let left = world.random.between(0, 5); left > 0; left--) await world.runStatement();
   await world.clock.advance(world.random.between(0, 3_000));
   for (let done = false; !done; await world.clock.advance(500)) {

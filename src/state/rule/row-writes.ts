@@ -1,6 +1,6 @@
 import { type RawBuilder, sql } from "kysely";
 import type { Layout } from "../../model/entities.ts";
-import { areSiblings } from "../../model/key-map.ts";
+import { areSiblings, distinctKeys } from "../../model/key-map.ts";
 import { type EntityKey, objectOf } from "../../model/names.ts";
 import { parentOf, type RowStatus } from "../../model/rows.ts";
 import type { RowFilter, RowWrite, Settlement, StateWriter } from "../rule-state.ts";
@@ -77,6 +77,8 @@ function cellsOf(ruleId: number, writes: readonly RowWrite[]): Cell[][] {
 
 export async function writeRows(session: WriteSession, writes: readonly RowWrite[]): Promise<void> {
   const { ruleId, tallies } = session;
+  if (distinctKeys(writes.map(({ key }) => key)).length < writes.length)
+    throw new Error("two writes to one row would be counted twice");
   const [uses, layouts] = [new Changes(), new Map<string, Layout>()];
   const replacing = writes.filter(({ isNew }) => !isNew).map(({ key }) => ruleKey(ruleId, key));
   for (const old of await selectByKeys(session, replacing, COUNTED)) {

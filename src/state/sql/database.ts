@@ -34,7 +34,7 @@ export interface Phrases {
 /** Among fewer rows, shared cells save little and would make many texts of one statement. */
 const FEWEST_SHARING = 20;
 
-/** The indexes of the columns that must be sent for each row, and always the first. The others are sent once. */
+/** The columns to send for each row; the others are sent once. The first always is, or there might be no rows. */
 export function varyingColumns(rows: readonly (readonly Cell[])[]): number[] {
   const [first = []] = rows;
   return [...first.keys()].filter(
