@@ -11,7 +11,7 @@ import { desiredOf } from "./bodies.ts";
 import { entityKeyOf, isShortened, KINDS, keyText, laneOf, ruleKey } from "./keys.ts";
 import { loadLayouts } from "./layouts.ts";
 import { pagesOf, scansFor } from "./row-scans.ts";
-import { type RuleSession, readTallies, rowsTally } from "./tallies.ts";
+import { countsRows, type RuleSession, readTallies } from "./tallies.ts";
 
 const COLUMNS = [
   "key",
@@ -115,10 +115,8 @@ export async function findKeys(session: RuleSession, filter: RowFilter): Promise
 export async function countRows(session: RuleSession, filter: RowFilter): Promise<number> {
   const { kinds = KINDS, statuses, ...narrower } = filter;
   if (Object.values(narrower).every((value) => value === undefined)) {
-    const starts = statuses?.map((status) => rowsTally(status, "")) ?? ["rows "];
     return (await readTallies(session))
-      .filter(({ name }) => starts.some((start) => name.startsWith(start)))
-      .filter(({ name }) => kinds.some((kind) => name.endsWith(kind)))
+      .filter(({ name }) => kinds.some((kind) => countsRows(name, kind, statuses)))
       .reduce((total, { amount }) => total + amount, 0);
   }
   const selects = scansFor(session, filter).map(

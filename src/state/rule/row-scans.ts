@@ -6,7 +6,7 @@ import type { RowFilter } from "../rule-state.ts";
 import { BATCH_ROWS, batchesOf } from "../sql/batches.ts";
 import type { EntityRow } from "../sql/tables.ts";
 import { KINDS, keyText, laneOf, part, ruleKey, rulePrefix, startsWith } from "./keys.ts";
-import { type RuleSession, rowsTally, type WriteSession } from "./tallies.ts";
+import { countsRows, type RuleSession, type WriteSession } from "./tallies.ts";
 
 type Condition = RawBuilder<SqlBool>;
 type Place = Pick<EntityRow, "key" | "object" | "since_position">;
@@ -67,10 +67,7 @@ function byLane(lane: string, objects: Condition, rest: Condition): Scan {
 export async function withoutEmptyKinds({ tallies }: WriteSession, filter: RowFilter): Promise<RowFilter> {
   const names = (await tallies.current()).map(([name]) => name);
   const statuses = statusesOf(filter);
-  const hasRows = (kind: EntityKind): boolean =>
-    statuses
-      ? statuses.some((status) => names.includes(rowsTally(status, kind)))
-      : names.some((name) => name.startsWith("rows ") && name.endsWith(kind));
+  const hasRows = (kind: EntityKind): boolean => names.some((name) => countsRows(name, kind, statuses));
   return { ...filter, kinds: (filter.kinds ?? KINDS).filter(hasRows) };
 }
 

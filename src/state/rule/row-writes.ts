@@ -48,12 +48,12 @@ function layoutOf({ desired }: RowWrite): Layout | undefined {
 }
 
 /** The cells of rows of one kind and status, in the order of WRITTEN. */
-function cellsOf(ruleId: number, writes: readonly RowWrite[]): Cell[][] {
-  let shared: { readonly key: EntityKey; readonly object: string; readonly lane: string } | undefined;
+function cellsOf(ruleId: number, lane: string, writes: readonly RowWrite[]): Cell[][] {
+  let shared: { readonly key: EntityKey; readonly object: string } | undefined;
   return writes.map((write) => {
     const { key, desired, status, since } = write;
     if (!shared || key.kind !== "partition" || !areSiblings(shared.key, key))
-      shared = { key, object: keyText(objectOf(key)), lane: laneOf(ruleId, status, key.kind) };
+      shared = { key, object: keyText(objectOf(key)) };
     const text = ruleKey(ruleId, key);
     const layout = layoutOf(write);
     const parent = parentOf(desired);
@@ -62,7 +62,7 @@ function cellsOf(ruleId: number, writes: readonly RowWrite[]): Cell[][] {
       key.kind,
       shared.object,
       status,
-      shared.lane,
+      lane,
       ruleId,
       since.position,
       since.time,
@@ -97,7 +97,13 @@ export async function writeRows(session: WriteSession, writes: readonly RowWrite
       const alike = writes.filter((write) => write.key.kind === kind && write.status === status);
       tallies.add(rowsTally(status, kind), alike.length);
       for (const batch of batchesOf(alike))
-        await insertAll(session, "entities", WRITTEN, cellsOf(ruleId, batch), REPLACE);
+        await insertAll(
+          session,
+          "entities",
+          WRITTEN,
+          cellsOf(ruleId, laneOf(ruleId, status, kind), batch),
+          REPLACE,
+        );
     }
   }
   await saveLayoutUses(session, uses, layouts);

@@ -20,6 +20,13 @@ export const ANY_PROBLEM = "problems ";
 export const problemsTally = (severity: Problem["severity"], cause: string): string =>
   `${ANY_PROBLEM}${severity} ${cause}`;
 
+/** Whether a tally is of rows of this kind, in one of these statuses or in any. */
+export function countsRows(name: string, kind: EntityKind, statuses?: readonly RowStatus[]): boolean {
+  return statuses
+    ? statuses.some((status) => name === rowsTally(status, kind))
+    : name.startsWith("rows ") && name.endsWith(kind);
+}
+
 export class Changes {
   readonly #amounts = new Map<string, number>();
 
