@@ -14,14 +14,7 @@ import {
   sameTable,
   tableKey,
 } from "../model/names.ts";
-import {
-  isOfKind,
-  PENDING_STATUSES,
-  type ReadRequest,
-  type Row,
-  type RowFilter,
-  type RowStatus,
-} from "../model/rows.ts";
+import { isOfKind, PENDING_STATUSES, type ReadRequest, type Row, type RowFilter } from "../model/rows.ts";
 import { isKey } from "../model/table-traits.ts";
 import type { Unmet } from "../plan/admit.ts";
 import type { Need } from "../plan/steps.ts";
@@ -63,6 +56,10 @@ export async function awaitsNewMapping(context: ApplyContext, object: EntityKey)
   );
 }
 
+/** Two tables whose foreign keys point at each other must not wait for each other. */
+const isWaitedFor = ({ desired }: Row): boolean =>
+  desired?.kind !== "constraint" || !desired.constraint.references;
+
 /** Whether a table in scope has yet to be read or listed, or has dirty rows of these kinds. */
 async function isOnItsWay(
   context: ApplyContext,
@@ -73,9 +70,7 @@ async function isOnItsWay(
   const source = sourceKey(rule, tableKey({ db, table }));
   if (!source) return false;
   if ((await isBeingListed(context, source.db)) || (await isBeingRead(context, { db, table }))) return true;
-  const dirty = await state.read.findRows({ db, table, kinds, statuses: ["dirty"] });
-  // Two tables whose foreign keys point at each other must not wait for each other.
-  return dirty.some(({ desired }) => desired?.kind !== "constraint" || !desired.constraint.references);
+  return (await state.read.findRows({ db, table, kinds, statuses: ["dirty"] })).some(isWaitedFor);
 }
 
 export async function askForDefinition({ rule, ledger }: ApplyContext, table: TableName): Promise<void> {
@@ -109,116 +104,102 @@ export async function findParent(visit: Visit, row: Row): Promise<Unmet | undefi
     await state.transaction((writer) => markDirty(writer, [filter], since));
   }
   if (coming) visit.needs = parentKey;
-  return { need: { what: "parent" }, coming };
+  return { need: { what: "parent" }, is: coming ? "coming" : "stuck" };
 }
+
+/** Undefined where the need holds. */
+type Outlook = Unmet["is"] | undefined;
 
 const tableOf = ({ db, table }: TableName): TableName => ({ db, table });
 
-/** Whether such a row waits for files, within the time limit. A foreign key does not count, or two could wait for each other. */
-async function awaitsFiles({ rule, state }: ApplyContext, filter: RowFilter): Promise<boolean> {
-  if (rule.awaitFilesMs === null) return false;
+/** Whether such a row waits for files, within the time limit. */
+async function awaiting({ rule, state }: ApplyContext, filter: RowFilter): Promise<Outlook> {
+  if (rule.awaitFilesMs === null) return undefined;
   const rows = await state.read.findRows({ ...filter, statuses: ["unlisted", "deferred"] });
-  return rows.some(({ desired }) => desired?.kind !== "constraint" || !desired.constraint.references);
+  return rows.some(isWaitedFor) ? "deferred" : undefined;
 }
 
 /** Of another table that still has a constraint of this name, and is about to lose it. */
-async function statusOfNamesake(
-  { state, target }: ApplyContext,
-  own: TableName,
-  name: string,
-): Promise<RowStatus | undefined> {
+async function namesakeOf({ state, target }: ApplyContext, own: TableName, name: string): Promise<Outlook> {
   const { read } = state;
   for (const other of await read.findRows({ kinds: ["constraint"], names: [name], present: false })) {
     if (sameTable(other.key, own)) continue;
     const [table] = other.status === "dirty" ? [other] : await read.getRows([tableKey(other.key)]);
     if (table?.status !== "dirty" && table?.status !== "unlisted" && table?.status !== "deferred") continue;
     const stored = await target.getConstraints({ db: other.key.db, table: other.key.table });
-    if (stored.some((each) => each.name === name)) return table.status;
+    if (stored.some((each) => each.name === name)) return table.status === "dirty" ? "coming" : "deferred";
   }
   return undefined;
 }
 
-async function lookUp(visit: Visit, row: Row, need: Need): Promise<Unmet | undefined> {
+async function lookUp(visit: Visit, row: Row, need: Need): Promise<Outlook> {
   const { context, outcomes } = visit;
   const { key } = row;
-  const comingIf = (coming: boolean): Unmet | undefined => (coming ? { need, coming } : undefined);
-  const awaiting = async (filter: RowFilter): Promise<Unmet | undefined> =>
-    (await awaitsFiles(context, filter)) ? { need, coming: false, awaitsFiles: true } : undefined;
   switch (need.what) {
     case "parent": {
       // One that was applied is taken for granted, since asking would cost each table a round trip.
       const parent = visit.atStart.find((each) => each.key.kind === KINDS[key.kind].within);
-      return parent?.status === "clean" ? undefined : findParent(visit, row);
+      return parent?.status === "clean" ? undefined : (await findParent(visit, row))?.is;
     }
     case "contents": {
-      const pending = { db: key.db, kinds: CONTENT_KINDS, statuses: PENDING_STATUSES };
-      const isComing = (await context.state.read.countRows(pending)) > 0;
-      return comingIf(isComing) ?? awaiting({ db: key.db, kinds: CONTENT_KINDS });
+      const contents = { db: key.db, kinds: CONTENT_KINDS };
+      const pending = await context.state.read.countRows({ ...contents, statuses: PENDING_STATUSES });
+      return pending > 0 ? "coming" : awaiting(context, contents);
     }
     case "definition":
-      return comingIf(await isBeingRead(context, key));
+      return (await isBeingRead(context, key)) ? "coming" : undefined;
     case "successor": {
       const state = await stateOfSuccessor(context, key, need.table);
-      if (state !== "whole") return { need, coming: state === "coming", awaitsFiles: state === "deferred" };
+      if (state !== "whole") return state;
       // The new name may be gone only because it was renamed in turn, since this row was loaded.
       const [now] = await context.state.read.getRows([key]);
-      return comingIf(now?.version !== row.version);
+      return now?.version === row.version ? undefined : "coming";
     }
     case "role": {
       const [role] = await context.state.read.getRows([roleKey(need.role)]);
-      if (role?.status === "dirty") visit.needs = role.key;
-      return comingIf(role?.status === "dirty");
+      if (role?.status !== "dirty") return undefined;
+      visit.needs = role.key;
+      return "coming";
     }
     case "partition": {
       // In the order in which work moves, so that it cannot slip between the two questions.
-      if ((await readsOf(context, key)).length > 0) return comingIf(true);
+      if ((await readsOf(context, key)).length > 0) return "coming";
       const [partition] = await context.state.read.getRows([partitionKey(key, need.name)]);
-      return (
-        comingIf(partition?.status === "dirty") ??
-        awaiting({ ...tableOf(key), kinds: ["partition"], names: [need.name] })
-      );
+      if (partition?.status === "dirty") return "coming";
+      return awaiting(context, { ...tableOf(key), kinds: ["partition"], names: [need.name] });
     }
-    case "free name": {
-      const namesake = await statusOfNamesake(context, key, need.name);
-      return namesake && { need, coming: namesake === "dirty", awaitsFiles: namesake !== "dirty" };
-    }
+    case "free name":
+      return namesakeOf(context, key, need.name);
     case "used table":
       if ((await context.target.getTables(need.table.db, [need.table.table])).length > 0) return undefined;
-      return (
-        comingIf((await isOnItsWay(context, need.table, ["table"])) || (await isBeingRead(context, key))) ??
-        awaiting({ ...tableOf(need.table), kinds: ["table"] })
-      );
+      if ((await isOnItsWay(context, need.table, ["table"])) || (await isBeingRead(context, key)))
+        return "coming";
+      return awaiting(context, { ...tableOf(need.table), kinds: ["table"] });
     case "referenced key": {
       const { references } = need;
+      const isOwn = sameTable(references, key);
       // Asked first, so that the key cannot arrive between the two questions.
-      const coming = sameTable(references, key)
+      const coming = isOwn
         ? outcomes
             .rowsThatAre("postponed", "deferred")
             .some(({ desired }) => isOfKind("constraint", desired) && isKey(desired.constraint))
         : await isOnItsWay(context, references, ["table", "constraint"]);
       if (await hasReferencedKey(context.target, references)) return undefined;
-      const unlanded = coming
-        ? undefined
-        : await awaiting({ ...tableOf(references), kinds: ["table", "constraint"] });
-      if (unlanded) return unlanded;
-      if (
-        coming &&
-        sameTable(references, key) &&
-        outcomes.rowsThatAre("deferred").some(({ key }) => key.kind === "constraint")
-      )
-        return { need, coming, awaitsFiles: true };
+      const waits = isOwn && outcomes.rowsThatAre("deferred").some(({ key }) => key.kind === "constraint");
+      if (coming) return waits ? "deferred" : "coming";
+      if (await awaiting(context, { ...tableOf(references), kinds: ["table", "constraint"] }))
+        return "deferred";
       // The source may have hidden this key along with its parent's, unseen.
-      if (!coming && row.attempts === 0 && sourceKey(context.rule, tableKey(references)))
-        visit.rereadsSource = true;
-      return { need, coming };
+      if (row.attempts === 0 && sourceKey(context.rule, tableKey(references))) visit.rereadsSource = true;
+      return "stuck";
     }
   }
 }
 
 export async function firstUnmet(visit: Visit, row: Row, needs: readonly Need[]): Promise<Unmet | undefined> {
   for (const need of needs) {
-    const unmet = await lookUp(visit, row, need);
-    if (unmet) return unmet;
+    const is = await lookUp(visit, row, need);
+    if (is) return { need, is };
   }
   return undefined;
 }

@@ -13,7 +13,6 @@ import type { Unlanded } from "../plan/awaited.ts";
 import type { Entity, Kind, Setting } from "../plan/kind.ts";
 import { PLANNERS } from "../plan/kinds.ts";
 import { type Change, planChange } from "../plan/planner.ts";
-import { looksAround } from "../plan/side-effects.ts";
 import { isBatched, rankOf, type Step, writesStatistics } from "../plan/steps.ts";
 import type { OtherWriter } from "../plan/write-id-ownership.ts";
 import { groupBy } from "../runtime/batches.ts";
@@ -290,7 +289,7 @@ async function executeAlone(visit: Visit, task: Task): Promise<void> {
     visit.again = true;
   };
   const inTurn = (): Promise<void> => context.structureLock.run(() => work(true));
-  const takesTurn = planned.key.kind === "table" && looksAround(planned).includes("constraints");
+  const takesTurn = planned.action === "drop-table" || "columnsLost" in planned;
   await (takesTurn ? inTurn() : work(false));
 }
 

@@ -5,11 +5,11 @@ import type { TableName } from "../model/entities.ts";
 import { type EntityKey, partitionKey, tableKey, writeIdsKey } from "../model/names.ts";
 import { AWAITING_STATUSES, type ReadRequest, type RowStatus, type Successor } from "../model/rows.ts";
 import { showsMore } from "../model/write-ids.ts";
+import type { Unmet } from "../plan/admit.ts";
 import { sourceKey } from "../rules/selection.ts";
 import type { ApplyContext } from "./visit.ts";
 
-/** `deferred`: it waits for files. */
-type State = "whole" | "coming" | "deferred" | "stuck";
+type State = "whole" | Unmet["is"];
 
 const SUCCESSOR_READS = [
   ["table", ""],

@@ -16,13 +16,13 @@ import {
 } from "../model/names.ts";
 import { rightKey } from "../model/rights.ts";
 import { type Claim, type Desired, isOfKind } from "../model/rows.ts";
-import { isTransactional } from "../model/table-traits.ts";
+import { isKey, isTransactional } from "../model/table-traits.ts";
 import type { Allocation } from "../model/write-ids.ts";
 import { admit, type Circumstances, ownerOf } from "../plan/admit.ts";
 import type { Entity } from "../plan/kind.ts";
 import type { Gap } from "../plan/planner.ts";
 import { isClaimed } from "../plan/rights.ts";
-import { looksAround, planAround, type Surroundings } from "../plan/side-effects.ts";
+import { planAround, type Surroundings } from "../plan/side-effects.ts";
 import type { Step } from "../plan/steps.ts";
 import { type OtherWriter, otherWriter } from "../plan/write-id-ownership.ts";
 import type { Rule } from "../rules/rule.ts";
@@ -72,66 +72,77 @@ async function grantsOfOthers(from: Lookups, grants: readonly ObjectGrant[]): Pr
   return unsent.filter((grant) => !isClaimed(grant, claims.get(rightKey(grant))));
 }
 
-const READERS: {
-  [Part in keyof Surroundings]: (
-    from: Lookups,
-    key: TableName,
-    step: Step,
-    known: Partial<Surroundings>,
-  ) => Promise<Surroundings[Part]>;
-} = {
-  async contents({ target, state }, { db }) {
-    const tables = new Set(await target.listTables(db));
-    // A filter hook may hide a table from that list, so those that the rule has not got rid of are asked for.
-    for (const { table } of (await state?.read.findKeys({ db, kinds: CONTENT_KINDS })) ?? [])
-      if (table && !tables.has(table) && (await target.getTable({ db, table }))) tables.add(table);
-    const functions = (await target.listFunctions()).filter((each) => each.db === db);
-    return [
-      ...[...tables].map((table) => tableKey({ db, table })),
-      ...functions.map(({ name }) => functionKey(db, name)),
-    ];
-  },
-  views: ({ target }) => target.listMaterializedViews(),
-  constraints: ({ target }, table) => target.getConstraints(table),
-  referrers: ({ target }, table) => target.getReferrers(table),
-  async wanted({ state }, table) {
-    const rows = (await state?.read.findRows({ ...table, kinds: ["constraint"] })) ?? [];
-    return rows.flatMap(({ desired }) => (isOfKind("constraint", desired) ? [desired.constraint] : []));
-  },
-  tiedNames: async ({ state }, table) => (state ? namesTiedTo(state.read, table) : []),
-  async grants(from, table, step) {
-    const { target, state } = from;
-    const to = step.action === "drop-table" ? step.renamedTo : undefined;
-    const [claim] = await claimsOn(from, to ? [tableKey(to)] : []);
-    // A table of that name may be somebody else's.
-    if (!to || !claim || claim.ruleId !== state?.ruleId) return undefined;
-    const all = (await target.getGrants(table)).map((grant) => ({ ...grant, ...table }));
-    // Those of the rule come with the new name's rows, and under a claim, so that it can revoke them.
-    const old = from.rule.grants ? await grantsOfOthers(from, all) : all;
-    return { old, successor: old.length > 0 ? await target.getGrants(to) : [] };
-  },
-  async formerConstraints({ target, state }, table, _, { wanted = [] }) {
-    if (!state || !wanted.some(({ references }) => references && sameTable(references, table))) return [];
-    const found = [];
+/** A database's tables and functions on the target. */
+async function contentsOf({ target, state }: Lookups, db: string): Promise<EntityKey[]> {
+  const tables = new Set(await target.listTables(db));
+  // A filter hook may hide a table from that list, so those that the rule has not got rid of are asked for.
+  for (const { table } of (await state?.read.findKeys({ db, kinds: CONTENT_KINDS })) ?? [])
+    if (table && !tables.has(table) && (await target.getTable({ db, table }))) tables.add(table);
+  const functions = (await target.listFunctions()).filter((each) => each.db === db);
+  return [
+    ...[...tables].map((table) => tableKey({ db, table })),
+    ...functions.map(({ name }) => functionKey(db, name)),
+  ];
+}
+
+async function grantsOfRename(
+  from: Lookups,
+  table: TableName,
+  to: TableName,
+): Promise<Surroundings["grants"]> {
+  const [claim] = await claimsOn(from, [tableKey(to)]);
+  // A table of that name may be somebody else's.
+  if (!claim || claim.ruleId !== from.state?.ruleId) return undefined;
+  const all = (await from.target.getGrants(table)).map((grant) => ({ ...grant, ...table }));
+  // Those of the rule come with the new name's rows, and under a claim, so that it can revoke them.
+  const old = from.rule.grants ? await grantsOfOthers(from, all) : all;
+  return { old, successor: old.length > 0 ? await from.target.getGrants(to) : [] };
+}
+
+async function aroundCreate(
+  { rule, target, state, facts }: Lookups,
+  step: Step & { action: "create-table" },
+): Promise<Partial<Surroundings>> {
+  const table = { db: step.key.db, table: step.key.table };
+  const rows = (await state?.read.findRows({ ...table, kinds: ["constraint"] })) ?? [];
+  const wanted = rows.flatMap(({ desired }) => (isOfKind("constraint", desired) ? [desired.constraint] : []));
+  const formerConstraints = [];
+  if (state && wanted.some(({ references }) => references && sameTable(references, table)))
     for (const former of await state.read.findKeys({ kinds: ["table"], parent: qualified(table) }))
-      for (const constraint of await target.getConstraints(former)) found.push({ table: former, constraint });
-    return found;
-  },
-  allocation: async (from, table) => (hasWriteIds(from) ? from.target.getAllocation(table) : undefined),
-  async leftIds({ rule, target, facts }, table) {
-    if (rule.writeIds === "off" || !facts.can.setsWriteIds) return undefined;
-    const [ids] = await target.getWriteIds([table]);
-    // A filter hook may have hidden a table that has them.
-    return ids?.high === 0 || (await target.getTable(table)) ? undefined : target.getAllocation(table);
-  },
-};
+      for (const constraint of await target.getConstraints(former))
+        formerConstraints.push({ table: former, constraint });
+  const around = { wanted, formerConstraints };
+  if (!isTransactional(step.table) || rule.writeIds === "off" || !facts.can.setsWriteIds) return around;
+  const [ids] = await target.getWriteIds([table]);
+  // A filter hook may have hidden a table that has them.
+  if (ids?.high === 0 || (await target.getTable(table))) return around;
+  return { ...around, leftIds: await target.getAllocation(table) };
+}
 
 export async function readAround(from: Lookups, step: Step): Promise<Partial<Surroundings>> {
-  const around: Partial<Surroundings> = {};
-  const { db, table } = step.key;
-  for (const part of looksAround(step))
-    Object.assign(around, { [part]: await READERS[part](from, { db, table }, step, around) });
-  return around;
+  const { target, state } = from;
+  const table = { db: step.key.db, table: step.key.table };
+  switch (step.action) {
+    case "drop-db":
+      return step.database.remote ? {} : { contents: await contentsOf(from, table.db) };
+    case "drop-table":
+      return {
+        views: await target.listMaterializedViews(),
+        constraints: await target.getConstraints(table),
+        referrers: await target.getReferrers(table),
+        tiedNames: state ? await namesTiedTo(state.read, table) : [],
+        grants: step.renamedTo && (await grantsOfRename(from, table, step.renamedTo)),
+        allocation: step.isTransactional && hasWriteIds(from) ? await target.getAllocation(table) : undefined,
+      };
+    case "create-table":
+      return aroundCreate(from, step);
+    case "alter-table":
+      return step.columnsLost ? { constraints: await target.getConstraints(table) } : {};
+    case "drop-constraint":
+      return isKey(step.constraint) ? { referrers: await target.getReferrers(table) } : {};
+    default:
+      return {};
+  }
 }
 
 export const claimsOn = async ({ state, facts }: Lookups, keys: readonly EntityKey[]) =>

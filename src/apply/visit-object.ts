@@ -1,6 +1,6 @@
 import type { Table } from "../model/entities.ts";
 import { sameJson } from "../model/equality.ts";
-import { CHILD_KINDS, type ChildKind, isChildKind, type RightKind } from "../model/kinds.ts";
+import { CHILD_KINDS, type ChildKind, type EntityKind, isChildKind, type RightKind } from "../model/kinds.ts";
 import { databaseKey, writeIdsKey } from "../model/names.ts";
 import { AWAITING_STATUSES, isOfKind, isUnloggedDrop, type Row } from "../model/rows.ts";
 import { columnsOf, isTransactional, samePartitionKeys } from "../model/table-traits.ts";
@@ -24,9 +24,22 @@ interface Within {
 /** Each takes a call of its own. */
 const RIGHTS_PER_VISIT = 100;
 
-async function dueRights({ context, object }: Visit, kind: RightKind): Promise<Row[]> {
-  const filter = { db: object.db, table: object.table, kinds: [kind], dueAt: context.clock.now() };
-  return context.rule.grants ? context.state.read.findRows(filter, RIGHTS_PER_VISIT) : [];
+function dueRows(
+  { context, object: { db, table } }: Visit,
+  kind: EntityKind,
+  limit?: number,
+): Promise<Row[]> {
+  return context.state.read.findRows({ db, table, kinds: [kind], dueAt: context.clock.now() }, limit);
+}
+
+const dueRights = async (visit: Visit, kind: RightKind): Promise<Row[]> =>
+  visit.context.rule.grants ? dueRows(visit, kind, RIGHTS_PER_VISIT) : [];
+
+/** Once a table's `row` has changed, rows that were loaded since may be those of another table of this name. */
+async function isOutdated(visit: Visit, row: Row): Promise<boolean> {
+  const hasChanged = (await visit.context.state.read.getRows([row.key]))[0]?.version !== row.version;
+  visit.again ||= hasChanged;
+  return hasChanged;
 }
 
 /** In this order, after the definition. `row` is the table's. */
@@ -51,21 +64,15 @@ const WITHIN_TABLE: Readonly<
   },
   async write_ids(visit, { table }, row) {
     if (!visit.atStart.some(({ key }) => key.kind === "write_ids")) return;
-    const { state, clock } = visit.context;
-    const filter = { db: table.db, table: table.table, kinds: ["write_ids"], dueAt: clock.now() } as const;
-    const rows = await state.read.findRows(filter);
-    if (rows.length === 0) return;
-    // They may be those of another table of this name.
-    if ((await state.read.getRows([row.key]))[0]?.version !== row.version) visit.again = true;
-    else await reconcile(visit, "write_ids", rows, { table });
+    const rows = await dueRows(visit, "write_ids");
+    if (rows.length === 0 || (await isOutdated(visit, row))) return;
+    await reconcile(visit, "write_ids", rows, { table });
   },
   async table_grant(visit, { table }, row) {
     const rows = await dueRights(visit, "table_grant");
     if (rows.length === 0) return;
     visit.foreseen = [];
-    // They may be those of another table of this name.
-    if ((await visit.context.state.read.getRows([row.key]))[0]?.version !== row.version) visit.again = true;
-    else await reconcile(visit, "table_grant", rows, { table });
+    if (!(await isOutdated(visit, row))) await reconcile(visit, "table_grant", rows, { table });
   },
 };
 
@@ -98,18 +105,11 @@ async function leaveWaiting({ context }: Visit, writer: StateWriter, { key, sinc
 
 /** The definition, then one batch of partitions, the constraints, and the write ids. */
 async function visitTable(visit: Visit, row: Row): Promise<void> {
-  const { state, ledger, clock, pace, tuning } = visit.context;
+  const { ledger, pace, tuning } = visit.context;
   const children = { db: row.key.db, table: row.key.table, kinds: CHILD_KINDS };
-  const due = await state.read.findRows(
-    { ...children, kinds: ["partition"], dueAt: clock.now() },
-    pace.batchSize,
-  );
+  const due = await dueRows(visit, "partition", pace.batchSize);
   if ((await readsOf(visit.context, row.key)).some(({ rename }) => rename !== undefined)) return;
-  if (due.length > 0 && (await state.read.getRows([row.key]))[0]?.version !== row.version) {
-    // The partitions may be those of another table of this name.
-    visit.again = true;
-    return;
-  }
+  if (due.length > 0 && (await isOutdated(visit, row))) return;
   if (ledger.isAheadOfLog) return;
   const batch = withinBytes(due, tuning.partitionBatchBytes);
   if (row.status === "dirty") visit.foreseen = batch;

@@ -7,10 +7,12 @@ import {
   type TargetMetastore,
 } from "../hive/metastore.ts";
 import type { UnansweredCalls } from "../hive/unanswered.ts";
+import { sameJson } from "../model/equality.ts";
 import { messageOf } from "../model/fault.ts";
 import { displayName, type EntityKey, keyId } from "../model/names.ts";
-import type { Desired, OpenCall, Row, SentWrite } from "../model/rows.ts";
+import type { OpenCall, Row, SentWrite } from "../model/rows.ts";
 import type { TargetAction } from "../model/status.ts";
+import type { Step } from "../plan/steps.ts";
 import { sleep } from "../runtime/clock.ts";
 import type { Pace } from "../runtime/pace.ts";
 import type { StateWriter } from "../state/rule-state.ts";
@@ -38,18 +40,13 @@ export interface ApplyContext extends RuleBasics {
   readonly readJointly?: ReadJointly;
 }
 
-export interface Write {
-  /** SSM's name for the action, less its `hms-`. */
-  readonly action: string;
+export interface Write extends Pick<Step, "action" | "intent" | "detail"> {
   /** What it changes. The first one names the action. */
   readonly keys: readonly EntityKey[];
-  /** The rows that it works towards, as they were loaded. Without them, a lost answer holds up `wait` more often. */
-  readonly rows?: readonly Row[];
+  /** The rows that it works towards, as they were loaded: one for each key. */
+  readonly rows: readonly Row[];
   /** What Hive may change along with it. */
-  readonly alsoAffects?: readonly EntityKey[];
-  /** What a create sends. */
-  readonly intent?: Desired;
-  readonly detail?: string;
+  readonly alsoAffects: readonly EntityKey[];
   /** What must be stored before it is sent. If this throws, nothing is stored or sent. */
   readonly first?: (writer: StateWriter) => Promise<void>;
 }
@@ -77,20 +74,13 @@ function describe(
 }
 
 function sentOf({ action, keys, rows }: Pick<Write, "action" | "keys" | "rows">): SentWrite {
-  return {
-    action,
-    keys,
-    versions: rows?.length === keys.length ? rows.map(({ version }) => version) : undefined,
-  };
+  return { action, keys, versions: rows.map(({ version }) => version) };
 }
 
 const isSameWrite = (a: SentWrite, b: SentWrite): boolean =>
   a.action === b.action &&
   a.keys.length === b.keys.length &&
-  a.keys.every((key, i) => {
-    const other = b.keys[i];
-    return key === other || (other !== undefined && keyId(key) === keyId(other));
-  });
+  a.keys.every((key, i) => sameJson(key, b.keys[i]));
 
 /** One bounded piece of work on one database, function or table: its writes, and what becomes of its rows. */
 export class Visit {
@@ -147,7 +137,7 @@ export class Visit {
     signal.throwIfAborted();
     state.assertLeased();
     lateWrites.sending(sent);
-    this.#affected.push(...(write.alsoAffects ?? []));
+    this.#affected.push(...write.alsoAffects);
     const [startedAt, startTime] = [clock.now(), clock.wallTime()];
     this.#writing = true;
     const failure = await calls
@@ -213,7 +203,7 @@ export class Visit {
     }
   }
 
-  async #putOnRecord({ alsoAffects = [], intent, first }: Write, sent: SentWrite): Promise<void> {
+  async #putOnRecord({ alsoAffects, intent, first }: Write, sent: SentWrite): Promise<void> {
     const { state, ledger, clock } = this.context;
     const isOnRecord = this.#call?.writes?.some((write) => isSameWrite(write, sent));
     if (isOnRecord && !intent && !first && alsoAffects.length === 0) return;

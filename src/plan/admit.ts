@@ -41,12 +41,10 @@ export type Admission =
       readonly awaits?: "its files" | "other files";
     };
 
-/** A need that does not hold. It is `coming` if work that is under way will meet it. */
+/** A need that does not hold. Work that is under way will meet it, or files that land, or nothing. */
 export interface Unmet {
   readonly need: Need;
-  readonly coming: boolean;
-  /** It will be met once some files have landed. */
-  readonly awaitsFiles?: boolean;
+  readonly is: "coming" | "deferred" | "stuck";
 }
 
 export interface Circumstances {
@@ -207,21 +205,18 @@ const COMING: Readonly<Record<Need["what"], string>> = {
 /** Whatever else is missing for good, the target's own refusal will name. */
 const needs: Case = ({ key }, { unmet, rule }) => {
   if (!unmet) return undefined;
-  const { need, coming, awaitsFiles } = unmet;
-  if (awaitsFiles)
-    return {
-      answer: "defer",
-      reason: `${COMING[need.what]}, and that waits for files`,
-      awaits: "other files",
-    };
-  if (coming) return { answer: "defer", reason: COMING[need.what] };
+  const { need, is } = unmet;
+  const reason = COMING[need.what];
+  if (is === "coming") return { answer: "defer", reason };
+  if (is === "deferred")
+    return { answer: "defer", reason: `${reason}, and that waits for files`, awaits: "other files" };
   if (need.what === "parent") return block("database_missing", `its database ${key.db} is not on the target`);
   if (need.what === "successor") {
     const { partition } = need.table;
-    const reason = `it was renamed to ${partition ?? qualified(need.table)}, and stays until that is whole on the target`;
+    const stays = `it was renamed to ${partition ?? qualified(need.table)}, and stays until that is whole on the target`;
     return rule.operations.has("CREATE")
-      ? block("rename_unfinished", reason)
-      : { answer: "skip", why: { cause: "skipped", reason: `${reason}, and the rule excludes CREATE` } };
+      ? block("rename_unfinished", stays)
+      : { answer: "skip", why: { cause: "skipped", reason: `${stays}, and the rule excludes CREATE` } };
   }
   if (need.what === "referenced key" && !sourceKey(rule, tableKey(need.references)))
     return { answer: "leave", why: foreignKeyOutOfScope(need.references) };

@@ -3,14 +3,13 @@
 import type { Constraint, Grant, Table, TableName } from "../model/entities.ts";
 import { constraintKey, type EntityKey, qualified, sameTable, tableKey } from "../model/names.ts";
 import type { RowFilter } from "../model/rows.ts";
-import { isKey, isTransactional } from "../model/table-traits.ts";
 import type { Allocation } from "../model/write-ids.ts";
 import { whyConstraintCannotFit } from "./fit.ts";
 import type { Setting } from "./kind.ts";
 import { rankOf, type Step } from "./steps.ts";
 import { clearLeftIds, endTransactions } from "./write-ids.ts";
 
-/** What is around a step's entity. `looksAround` says which parts a step depends on. */
+/** What is around a step's entity. A step depends on only some of these parts. */
 export interface Surroundings {
   /** On the target: a database's tables and functions, and all materialized views. */
   readonly contents: readonly EntityKey[];
@@ -27,23 +26,6 @@ export interface Surroundings {
   /** On the target: a transactional table's write ids, and those that an earlier table has left under a free name. */
   readonly allocation: Allocation | undefined;
   readonly leftIds: Allocation | undefined;
-}
-
-export function looksAround(step: Step): readonly (keyof Surroundings)[] {
-  if (step.action === "drop-db") return step.database.remote ? [] : ["contents"];
-  if (step.action === "drop-table")
-    return [
-      "views",
-      "constraints",
-      "referrers",
-      "tiedNames",
-      ...(step.renamedTo ? (["grants"] as const) : []),
-      ...(step.isTransactional ? (["allocation"] as const) : []),
-    ];
-  if (step.action === "create-table")
-    return ["wanted", "formerConstraints", ...(isTransactional(step.table) ? (["leftIds"] as const) : [])];
-  if (step.action === "alter-table") return step.columnsLost ? ["constraints"] : [];
-  return step.action === "drop-constraint" && isKey(step.constraint) ? ["referrers"] : [];
 }
 
 /** Hive refuses to drop a database that has this parameter. The source lost it first, perhaps unseen. */
