@@ -203,6 +203,8 @@ async function dropRevived(visit: Visit, { db, table }: TableName, since: Since)
       ({ desired, status }) => desired || status === "waiting",
     );
     const unwanted = ours.filter((key) => !kept.some((row) => keyId(row.key) === keyId(key)));
-    await writer.writeRows(unwanted.map((key) => ({ key, desired: null, status: "dirty", since })));
+    await writer.writeRows(
+      unwanted.map((key) => ({ key, desired: null, changedAt: undefined, status: "dirty", since })),
+    );
   });
 }

@@ -69,7 +69,8 @@ export async function lookAgain(
     // Of the objects that have no row, only one that the call created can be ours.
     if (!row && !CHILD_KINDS.includes(key.kind) && (!call.intent || keyId(call.intent.key) !== keyId(key)))
       return [];
-    return [{ key, desired: row?.desired ?? null, renamedTo: row?.renamedTo, status: "dirty", since }];
+    const { desired = null, renamedTo, changedAt } = row ?? {};
+    return [{ key, desired, renamedTo, changedAt, status: "dirty", since }];
   });
   if (writes.length > 0) await state.writeRows(writes);
   // A late drop or change of columns spoils what was written under the table since, and constraints elsewhere.

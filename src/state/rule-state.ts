@@ -28,7 +28,8 @@ export interface RowWrite {
   readonly renamedTo?: Row["renamedTo"];
   readonly status: "dirty" | "unconfirmed";
   readonly since: Since;
-  readonly changedAt?: Row["changedAt"];
+  /** Whoever writes a row again passes its own on, or the history would date it before all else. */
+  readonly changedAt: Row["changedAt"];
   /** This transaction has seen that there is no such row, which saves looking again. */
   readonly isNew?: boolean;
 }

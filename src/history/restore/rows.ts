@@ -9,6 +9,7 @@ import type { Decision } from "./decide.ts";
 import { Latecomers } from "./latecomers.ts";
 
 const SINCE = { position: 0, time: 0 };
+const NEW_ROW = { status: "dirty", since: SINCE, changedAt: undefined, isNew: true } as const;
 const RECORDED_AT_ONCE = 1_000;
 
 export interface RestoreRowsOptions {
@@ -53,7 +54,7 @@ export class RestoreRows {
     const { scratch, ids } = this.#options;
     await scratch.transaction(async (writer) => {
       const asItIs = { ...desired, table: actual.table };
-      await writer.writeRows([{ key, desired: asItIs, status: "dirty", since: SINCE, isNew: true }]);
+      await writer.writeRows([{ key, desired: asItIs, ...NEW_ROW }]);
       await writer.settleRows({ rows: [{ key, version: 1 }], status: "clean", loadedAt: SINCE });
       await writer.putClaim(ids.scratch, { key, state: "created" });
     });
@@ -70,9 +71,7 @@ export class RestoreRows {
 
   #write(decisions: readonly Decision[]): Promise<void> {
     const { scratch, ids } = this.#options;
-    const rows = decisions.map(
-      ({ key, desired }): RowWrite => ({ key, desired, status: "dirty", since: SINCE, isNew: true }),
-    );
+    const rows = decisions.map(({ key, desired }): RowWrite => ({ key, desired, ...NEW_ROW }));
     // The applier alters only what is claimed. So what somebody creates from now on is left alone.
     const claims = decisions.flatMap(({ key, desired, actual }): Omit<Claim, "ruleId">[] => {
       if (actual && isOfKind("write_ids", desired))

@@ -1,5 +1,6 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { formatMoment, parseMoment } from "../../../src/history/moments.ts";
+import { NoAnswer } from "../../../src/hive/metastore.ts";
 import {
   aConstraint,
   aDatabase,
@@ -239,5 +240,22 @@ describe("a rule's history", () => {
     });
     await expect(list({ name: "sales.order" })).rejects.toThrow("sales.orders");
     await expect(list({ name: "sales" })).rejects.toThrow("not a table's name");
+  });
+
+  it("keep their times when a write gets no answer, and the rule looks again", async () => {
+    const { source, target, call, wait, clock } = await withOrders();
+    const versions = async () =>
+      (await call((it) => it.listTableVersions(1, { name: "sales.orders", limit: 5 }))).items;
+    await clock.advance(MINUTE);
+    const changedAt = clock.wallTime();
+    const alter = vi.spyOn(target, "alterTable").mockRejectedValueOnce(new NoAnswer("cut", { sent: true }));
+    await source.alterTable(withNote("a"));
+    await clock.advance(30 * MINUTE);
+    await wait();
+    expect(alter).toHaveBeenCalledTimes(2);
+    const [newest, oldest] = await versions();
+    expect(newest).toMatchObject({ until: null, changed: ["parameters.note"] });
+    expect(Math.abs(new Date(newest!.from!).getTime() - changedAt)).toBeLessThan(2_000);
+    expect(oldest!.until).toBe(newest!.from);
   });
 });
