@@ -3,6 +3,7 @@
 import type { Constraint, Grant, Table, TableName } from "../model/entities.ts";
 import { constraintKey, type EntityKey, qualified, sameTable, tableKey } from "../model/names.ts";
 import type { RowFilter } from "../model/rows.ts";
+import { isTransactional } from "../model/table-traits.ts";
 import type { Allocation } from "../model/write-ids.ts";
 import { whyConstraintCannotFit } from "./fit.ts";
 import type { Setting } from "./kind.ts";
@@ -100,7 +101,11 @@ export function planAround(
         ({ name }) => name,
       );
       const spoils = [...applied(tiedTo(key, [...stored, ...tiedNames])), ...(step.spoils ?? [])];
-      const before = [...handOverGrants(step, around.grants), ...users.map(tableKey).map(dropObject)];
+      const drops = users.map((view) => ({
+        ...dropObject(tableKey(view)),
+        isTransactional: isTransactional(view),
+      }));
+      const before: Step[] = [...handOverGrants(step, around.grants), ...drops];
       if (around.allocation) before.push(...endTransactions(key, around.allocation));
       return [before, { ...step, spoils }];
     }

@@ -98,6 +98,30 @@ describe.each([
     expect(live(scene.target)).toEqual([]);
     expect(await scene.store.ruleState(1).read.ownClaimKeys()).toMatchObject([{ kind: "database" }]);
   });
+
+  it("leave none open behind a materialized view that is dropped to make way", async () => {
+    const scene = await withTable("c", generations);
+    const { source, target, clock } = scene;
+    const view = {
+      ...u,
+      tableType: "MATERIALIZED_VIEW",
+      materialization: { tablesUsed: [{ db: "db", table: "t" }] },
+    };
+    await source.createTable(view);
+    source.writes.play(view, "oc");
+    const runner = await scene.follow("db.*");
+    expect(live(target).filter(({ isOpen }) => isOpen)).toHaveLength(1);
+    await clock.complete(runner.stop());
+    source.writes.dropWithData(view);
+    source.writes.dropWithData(t);
+    // So that the table's visit comes first.
+    vi.spyOn(target, "getTables").mockImplementation(async (db, names) => {
+      if (names.includes("u")) await clock.delay(1_000);
+      return Object.getPrototypeOf(target).getTables.call(target, db, names);
+    });
+    await scene.sync("db.*");
+    expect([await differences(scene), live(target).filter(({ isOpen }) => isOpen)]).toEqual([[], []]);
+  });
 });
 
 describe("write ids", () => {
