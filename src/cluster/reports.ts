@@ -2,6 +2,7 @@
 import type { ReadinessCheck, ReadinessReport, ReadinessSummary } from "../model/readiness.ts";
 import type { Restore } from "../model/restore.ts";
 import type { Comparison, MachineView, RuleStatus, Sample } from "../model/status.ts";
+import type { RuleRecord } from "../state/rules.ts";
 import { insertAll } from "../state/sql/batches.ts";
 import { type Database, fromJson } from "../state/sql/database.ts";
 
@@ -28,6 +29,10 @@ export interface Report<Part extends keyof ReportParts = keyof ReportParts> {
   readonly part: Part;
   readonly value: ReportParts[Part];
 }
+
+/** Whether its maker still has the lease. It can be newer than a `record` that was read before it. */
+export const isCurrent = (report: Report | undefined, { owner, epoch }: RuleRecord): boolean =>
+  report !== undefined && (report.epoch > epoch || (report.epoch === epoch && owner !== null));
 
 /** A report from an earlier owner never replaces a later one's. */
 export async function saveReports({ writer, phrases }: Database, reports: readonly Report[]): Promise<void> {

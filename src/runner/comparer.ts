@@ -31,6 +31,8 @@ const PAUSE_PER_RECHECK_MS = 20;
 /** A recheck that took longer than this for each entity was held up, and the next need not wait for that too. */
 const LONGEST_MS_PER_ENTITY = 100;
 
+const noneDeferred = (): Deferred => ({ count: 0, listed: new Set() });
+
 type Walk = Omit<CompareOptions, "source" | "target"> & {
   readonly onOutcome?: (difference: Difference, outcome: Outcome) => void;
 };
@@ -41,8 +43,8 @@ export class Comparer {
   #snapshotsAtWalk = 0;
   /** A snapshot may have mended anything, so one that has ended since makes a recheck due. */
   #recheck = { at: 0, pauseMs: 0, snapshots: 0 };
-  /** What the last walk found to be waiting for files. No recheck looks at those. */
-  #deferred: Deferred = { count: 0, listed: new Set() };
+  /** What the last walk found to be waiting for files. No recheck looks at those. Unknown of an earlier owner's walk. */
+  #deferred: Deferred | undefined;
   latest: Comparison | undefined;
   /** Of the last walk or recheck that has ended. */
   lastBeganAt = 0;
@@ -115,7 +117,8 @@ export class Comparer {
     const repair = kind === "repair" ? new Repair(run.rule, run.state, run.ledger) : undefined;
     this.#snapshotsAtWalk = run.ledger.progress.snapshots;
     this.#recheck.pauseMs = 0;
-    this.#deferred = { count: 0, listed: new Set() };
+    const deferred = noneDeferred();
+    this.#deferred = deferred;
     this.#update({ rule: withoutSecrets(run.rule.text) });
     this.#update(await openingEvidence(run, signal));
     const result = await this.#compare(run, {
@@ -125,9 +128,8 @@ export class Comparer {
       onFound: repair?.note,
       onOutcome: (difference, { outcome }) => {
         if (outcome !== "deferred") return;
-        this.#deferred.count += 1;
-        if (this.#deferred.listed.size < MOST_DEFERRED_KEPT)
-          this.#deferred.listed.add(identityOf(difference));
+        deferred.count += 1;
+        if (deferred.listed.size < MOST_DEFERRED_KEPT) deferred.listed.add(identityOf(difference));
       },
     });
     await repair?.flush();
@@ -137,7 +139,10 @@ export class Comparer {
   async recheck(run: Run, kind: ComparisonKind, signal: AbortSignal): Promise<void> {
     const { rule, ledger, clock } = run;
     const report = this.latest;
-    const outcomes = report && new Outcomes(report, this.#deferred);
+    const deferred = this.#deferred ?? (rule.awaitFilesMs === null ? noneDeferred() : undefined);
+    // What a recheck does not find counts as mended, which holds only of what it looks for.
+    const outcomes =
+      deferred && report?.rule === withoutSecrets(rule.text) ? new Outcomes(report, deferred) : undefined;
     const known = ledger.progress.differences;
     if (known) {
       await this.#compare(run, {

@@ -11,6 +11,7 @@ const BACKOFFS: Readonly<Record<string, Part | undefined>> = {
   "rule.refused": "start",
   "rule.running.fetcher.backoff": "fetcher",
   "rule.running.applier.backoff": "applier",
+  "rule.running.comparison.backoff": "comparison",
 };
 
 const CAUSES: Readonly<Record<string, string | undefined>> = {
@@ -20,6 +21,7 @@ const CAUSES: Readonly<Record<string, string | undefined>> = {
   TIME: "its schedule",
   EDIT: "edited",
   DRAIN: "draining",
+  PROMOTE: "promotion requested",
   WITHDRAW_DRAIN: "drain given up",
   RETRY: "retry requested",
   RESYNC: "resync requested",
@@ -28,6 +30,7 @@ const CAUSES: Readonly<Record<string, string | undefined>> = {
   "xstate.done.actor.open": "started",
   "xstate.done.actor.close": "last write ended",
   "xstate.done.actor.drain": "drained",
+  "xstate.done.actor.promote": "promoted",
   "xstate.done.actor.once": "caught up",
   "xstate.done.actor.resync": "resync stored",
   "xstate.done.actor.schedule": "comparison due",
@@ -79,7 +82,9 @@ export class History {
     if (entered.length === 0) return;
     const made = entered.flatMap((to) => {
       const part = BACKOFFS[to];
-      if (part) this.#retryTimes.set(to, time + backoffMs(context, part));
+      // A comparison that nobody needs is not tried again.
+      if (part === "comparison" && !context.nextComparison) this.#retryTimes.delete(to);
+      else if (part) this.#retryTimes.set(to, time + backoffMs(context, part));
       // Entering and leaving `running` are shown once, as a change of phase.
       const from = before.find((id) => regionOf(id) === regionOf(to)) ?? (to === entered[0] && before[0]);
       return from ? [{ time, from, to, cause: causeOf(event, context) }] : [];

@@ -1,6 +1,6 @@
 /** The service's calls about a rule's past. Any replica reads it, and the one that has the rule restores from it. */
 import { randomUUID } from "node:crypto";
-import { readReports } from "../cluster/reports.ts";
+import { isCurrent, readReports } from "../cluster/reports.ts";
 import { RESTORE_CUT_SHORT } from "../cluster/restorer.ts";
 import type { Supervisor } from "../cluster/supervisor.ts";
 import { listDropped } from "../history/dropped.ts";
@@ -37,12 +37,11 @@ export function historyCalls(
     },
     async latestRestore(id) {
       // In this order, since an owner reports the end before it lets the lease go.
-      const { owner, epoch } = await views.record(id);
+      const record = await views.record(id);
       const local = supervisor.leased(id)?.restorer.latest;
       if (local) return local;
       const [report] = await readReports(parts.database, "restore", id);
-      const goesOn = report && owner !== null && report.epoch >= epoch;
-      if (report?.value.state !== "running" || goesOn) return report?.value;
+      if (report?.value.state !== "running" || isCurrent(report, record)) return report?.value;
       return { ...report.value, state: "failed", error: RESTORE_CUT_SHORT };
     },
   } satisfies Partial<RuleService>;

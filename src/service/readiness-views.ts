@@ -1,6 +1,6 @@
 /** A rule's readiness as the API and the metrics show it, wherever it was checked. */
 import { CUT_SHORT } from "../cluster/readiness-checker.ts";
-import { type CheckState, readReports } from "../cluster/reports.ts";
+import { type CheckState, isCurrent, readReports } from "../cluster/reports.ts";
 import type { Supervisor } from "../cluster/supervisor.ts";
 import { Fault } from "../model/fault.ts";
 import type { FinishedCheck, ReadinessCheck, ReadinessSummary } from "../model/readiness.ts";
@@ -27,14 +27,8 @@ export class ReadinessViews {
     const leased = this.#supervisor.leased(record.id);
     if (leased?.readiness.latest) return leased.readiness.latest;
     const [stored] = await readReports(this.#parts.database, "readinessCheck", record.id);
-    // Its epoch may be newer than the record, which was read first.
-    const isAlive =
-      !leased &&
-      stored &&
-      (stored.epoch > record.epoch || (stored.epoch === record.epoch && record.owner !== null));
-    return stored?.value.state === "running" && !isAlive
-      ? { ...stored.value, state: "failed", error: CUT_SHORT }
-      : stored?.value;
+    if (stored?.value.state !== "running" || (!leased && isCurrent(stored, record))) return stored?.value;
+    return { ...stored.value, state: "failed", error: CUT_SHORT };
   }
 
   async latest(record: RuleRecord, accept: readonly Acceptance[]): Promise<ReadinessCheck | undefined> {

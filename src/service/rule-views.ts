@@ -1,7 +1,7 @@
 /** A rule as the API shows it, wherever it runs: from its runner, its owner's report, or its stored state. */
 
 import { CUT_SHORT } from "../cluster/readiness-checker.ts";
-import { type Report, readReports } from "../cluster/reports.ts";
+import { isCurrent, type Report, readReports } from "../cluster/reports.ts";
 import { readSummaries } from "../cluster/summaries.ts";
 import type { Supervisor } from "../cluster/supervisor.ts";
 import { type Fault, notFound, toFault } from "../model/fault.ts";
@@ -10,7 +10,7 @@ import type { ReportSummary } from "../model/report-summary.ts";
 import { timingOf } from "../model/schedule.ts";
 import type { Comparison, MachineView, RuleStatus } from "../model/status.ts";
 import { parseRule } from "../rules/parse.ts";
-import { inError, statusOf, storedSummary } from "../runner/status.ts";
+import { inError, NO_SUMMARY, statusOf, storedSummary } from "../runner/status.ts";
 import { etagOf, type RuleRecord, ruleNamed } from "../state/rules.ts";
 import { readSession, stateReader } from "../state/sql-rule-state.ts";
 import type { RuleInfo } from "./rule-service.ts";
@@ -18,36 +18,14 @@ import type { ServiceParts } from "./service-parts.ts";
 
 /** For a rule whose state could never be read. */
 const UNKNOWN_STATUS: RuleStatus = {
-  phase: "stopped",
+  ...statusOf(NO_SUMMARY, { phase: "stopped", error: null, life: "stopped" }, 0),
   health: { state: "unknown", reason: "The rule's state could not be read." },
-  inSync: false,
-  sourceEventId: null,
-  fetchedEventId: null,
-  lastEventTime: null,
-  pending: 0,
-  blocked: 0,
-  deferred: 0,
-  differences: 0,
-  differencesLeft: 0,
-  lagSeconds: 0,
-  snapshots: 0,
-  error: null,
-  warnings: 0,
-  snapshot: null,
-  lastPollTime: null,
-  logTtlSeconds: null,
-  totals: { eventsFetched: 0, eventsUnknown: 0, eventsUndecodable: 0, logGaps: 0, entitiesApplied: 0 },
 };
-const LIFE_WITHOUT_RUNNER = {
-  ACTIVE: "unplaced",
-  FINISHED: "finished",
-  DISABLED: "stopped",
-  DELETED: "stopped",
-} as const;
 
 function lifeWithoutRunner({ state, promotion, schedule }: RuleRecord, now: number): HealthFacts["life"] {
   if (promotion) return "promoted";
-  return state === "ACTIVE" && timingOf(schedule, now) === "early" ? "waiting" : LIFE_WITHOUT_RUNNER[state];
+  if (state === "ACTIVE") return timingOf(schedule, now) === "early" ? "waiting" : "unplaced";
+  return state === "FINISHED" ? "finished" : "stopped";
 }
 
 export interface RuleView {
@@ -55,9 +33,6 @@ export interface RuleView {
   /** True in one replica at a time, so that sums over replicas count nothing twice. */
   readonly reportedHere: boolean;
 }
-
-const isCurrent = (report: Report | undefined, record: RuleRecord): boolean =>
-  record.owner !== null && report?.epoch === record.epoch;
 
 export class RuleViews {
   readonly #parts: ServiceParts;

@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import type { Table } from "../../../src/model/entities.ts";
 import { parseRule } from "../../../src/rules/parse.ts";
+import { createRunner } from "../../../src/runner/runner.ts";
 import { aPartition, aPartitionedTable, aTable, columns } from "../../support/builders.ts";
 import { AWAIT, HOUR, MINUTE, newCopyScene, signal } from "./copy-scene.ts";
 
@@ -275,6 +276,28 @@ describe("-await_files", () => {
     expect(runner.status().health.state).toBe("catching_up");
     copy("day=2");
     expect(await plan("db.*", AWAIT)).toEqual(["create db.orders/day=2", "defer db.orders/day=1"]);
+  });
+
+  it("does not call mended what an earlier owner found to be deferred", async () => {
+    const scene = await withOrders();
+    const { add, runner, repair, clock, target, store, ruleOf } = scene;
+    await add("1", "a");
+    await target.createTable(plain);
+    await clock.advance(MINUTE);
+    const lastComparison = await repair(runner);
+    expect(lastComparison?.outcomes).toEqual({ mended: 0, left: 1, failed: 0, deferred: 1 });
+    await clock.complete(runner.stop());
+    const rule = ruleOf("db.*", AWAIT);
+    const next = createRunner({
+      ...scene,
+      rule,
+      state: store.ruleState(1),
+      stream: "rule-1",
+      lastComparison,
+    });
+    next.start();
+    await clock.advance(MINUTE);
+    expect(next.comparison()).toEqual(lastComparison);
   });
 
   it("publishes what waits once the option is removed, and then asks no storage", async () => {
