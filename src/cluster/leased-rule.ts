@@ -6,6 +6,7 @@ import type { RuleStatus } from "../model/status.ts";
 import type { Route, Surroundings } from "../runner/run.ts";
 import { createRunner, type Runner } from "../runner/runner.ts";
 import { inError } from "../runner/status.ts";
+import { DEFAULT_TUNING } from "../runtime/tuning.ts";
 import { finishRule, type RuleRecord, type StoredOrder } from "../state/rules.ts";
 import type { OrderKind } from "../state/sql/tables.ts";
 import { sqlRuleState } from "../state/sql-rule-state.ts";
@@ -82,7 +83,8 @@ export class LeasedRule {
     record: RuleRecord,
     options: { alone: boolean; lastCheckedAt?: number } & Pick<Surroundings, "lastStatus" | "lastComparison">,
   ) {
-    const { database, streams, clock, tuning, storage = NO_STORAGE } = owner.parts;
+    const { database, streams, clock, storage = NO_STORAGE } = owner.parts;
+    const tuning = { ...DEFAULT_TUNING, ...owner.parts.tuning };
     const log = logWith(owner.parts.log, { rule: record.id });
     const statusLog = new StatusLog(log);
     let isAtWork = false;
@@ -95,12 +97,9 @@ export class LeasedRule {
       this.changed = true;
       owner.wake();
     };
-    this.readiness = new ReadinessChecker({
-      ...{ parts: owner.parts, state, log, onChange, lastFinishedAt: options.lastCheckedAt },
-      summaries: this.summaries,
-      lastPollTime: () => this.runner.status().lastPollTime,
-    });
-    this.restorer = new Restorer({ parts: owner.parts, state, log, onChange, status: () => this.status() });
+    const parts = { ...owner.parts, storage, tuning, log, state, onChange, status: () => this.status() };
+    this.readiness = new ReadinessChecker(parts, this.summaries, options.lastCheckedAt);
+    this.restorer = new Restorer(parts);
     this.runner = createRunner({
       ...{ streams, storage, clock, tuning, log },
       lastStatus: options.lastStatus,

@@ -1,10 +1,11 @@
 /** Orders to a rule's owner. They go through the store even when the owner is this process. */
 
+import { unlessAborted } from "../hive/abandon.ts";
 import { Fault, type FaultCode, Rejection, toFault } from "../model/fault.ts";
 import type { Restore } from "../model/restore.ts";
 import type { Comparison, RuleStatus } from "../model/status.ts";
 import { Bell } from "../runtime/bell.ts";
-import type { Clock } from "../runtime/clock.ts";
+import { type Clock, settlesWithin } from "../runtime/clock.ts";
 import { type Database, fromJson } from "../state/sql/database.ts";
 import { answerOrder, readAnswer, withdrawOrder } from "./orders.ts";
 
@@ -51,24 +52,16 @@ export class Mailbox {
   async collect(orderId: number, timeoutMs: number, signal?: AbortSignal): Promise<Answer | undefined> {
     const bell = new Bell(this.#clock);
     const over = new AbortController();
-    const giveUp = (): void => over.abort();
-    const timer = this.#clock.setTimeout(giveUp, timeoutMs);
-    const givenUp = new Promise<undefined>((end) =>
-      over.signal.addEventListener("abort", () => end(undefined)),
-    );
-    signal?.addEventListener("abort", giveUp);
     this.#bells.set(bell, orderId);
     this.#onChange();
     try {
-      signal?.throwIfAborted();
-      const answer = await Promise.race([this.#poll(orderId, bell, over.signal), givenUp]);
-      signal?.throwIfAborted();
+      const polled = unlessAborted(signal ?? over.signal, () => this.#poll(orderId, bell, over.signal));
+      const answer = (await settlesWithin(this.#clock, timeoutMs, polled)) ? await polled : undefined;
       if (answer?.rejection) throw new Rejection(answer.rejection.kind, answer.rejection.message);
       if (answer?.fault) throw new Fault(answer.fault.code, answer.fault.message);
       return answer;
     } finally {
-      this.#clock.clearTimeout(timer);
-      signal?.removeEventListener("abort", giveUp);
+      over.abort();
       this.#bells.delete(bell);
       // If this fails, the order expires by itself.
       withdrawOrder(this.#database, orderId).then(this.#onChange, () => {});

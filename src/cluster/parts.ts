@@ -1,8 +1,10 @@
 import type { Storage } from "../files/storage.ts";
 import type { Connector } from "../hive/connector.ts";
+import type { RuleStatus } from "../model/status.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Tuning } from "../runtime/tuning.ts";
+import type { RuleState } from "../state/rule-state.ts";
 import type { Database } from "../state/sql/database.ts";
 import type { EventStreams } from "../stream/event-streams.ts";
 import type { LeaseTiming } from "./membership.ts";
@@ -26,4 +28,13 @@ export interface ReplicaParts {
   readonly timing?: LeaseTiming;
   readonly tuning?: Partial<Tuning>;
   readonly pollIntervalMs?: number;
+}
+
+/** The same, as the work on one leased rule sees it. */
+export interface RuleParts extends ReplicaParts {
+  readonly storage: Storage;
+  readonly tuning: Tuning;
+  readonly state: RuleState;
+  status(): RuleStatus;
+  onChange(): void;
 }

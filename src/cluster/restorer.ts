@@ -1,6 +1,5 @@
 /** Runs a leased rule's restore. It has rows and an applier of its own, so it needs no place in the chart. */
 
-import { NO_STORAGE } from "../files/storage.ts";
 import { formatMoment } from "../history/moments.ts";
 import { Past } from "../history/past.ts";
 import { NOTHING_RESTORED } from "../history/restore/report.ts";
@@ -8,33 +7,21 @@ import { restore } from "../history/restore/restore.ts";
 import { messageOf, Rejection } from "../model/fault.ts";
 import type { Restore, RestoreOrder, RestoreResult } from "../model/restore.ts";
 import { ruleLabel } from "../model/rule-name.ts";
-import type { RuleStatus } from "../model/status.ts";
 import { parseRule } from "../rules/parse.ts";
-import type { Log } from "../runtime/log.ts";
-import { DEFAULT_TUNING } from "../runtime/tuning.ts";
-import type { RuleState } from "../state/rule-state.ts";
 import type { RuleRecord } from "../state/rules.ts";
 import { readRestoreOrder } from "./orders.ts";
-import type { ReplicaParts } from "./parts.ts";
+import type { RuleParts } from "./parts.ts";
 
 export const RESTORE_CUT_SHORT =
   "it was cut short, because the rule was edited or its process ended. Run it again: it goes on from what is there.";
 
-export interface RestoredRule {
-  readonly parts: ReplicaParts;
-  readonly state: RuleState;
-  readonly log: Log;
-  status(): RuleStatus;
-  onChange(): void;
-}
-
 export class Restorer {
-  readonly #rule: RestoredRule;
+  readonly #parts: RuleParts;
   #running: { readonly control: AbortController; readonly done: Promise<void> } | undefined;
   latest: Restore | undefined;
 
-  constructor(rule: RestoredRule) {
-    this.#rule = rule;
+  constructor(parts: RuleParts) {
+    this.#parts = parts;
   }
 
   get isRunning(): boolean {
@@ -43,14 +30,14 @@ export class Restorer {
 
   /** Undefined if the order has been withdrawn. */
   async take(record: RuleRecord, orderId: number, signal: AbortSignal): Promise<Restore | undefined> {
-    const order = await readRestoreOrder(this.#rule.parts.database, orderId);
+    const order = await readRestoreOrder(this.#parts.database, orderId);
     signal.throwIfAborted();
     return order && this.#begin(record, order);
   }
 
   /** An order that is taken up twice begins once. */
   #begin(record: RuleRecord, order: RestoreOrder): Restore {
-    const { parts, log } = this.#rule;
+    const { clock, log } = this.#parts;
     const { id, name, dryRun, overwrite } = order;
     if (this.latest?.id === id) return this.latest;
     if (this.#running)
@@ -66,7 +53,7 @@ export class Restorer {
       dryRun,
       overwrite,
     };
-    const times = { startedAt: parts.clock.wallTime(), finishedAt: null };
+    const times = { startedAt: clock.wallTime(), finishedAt: null };
     this.latest = {
       state: "running",
       error: null,
@@ -80,7 +67,7 @@ export class Restorer {
     const end = (change: Partial<Restore>): void => {
       const { complete = false, counts, error } = change;
       this.#running = undefined;
-      this.#update({ ...change, finishedAt: parts.clock.wallTime() });
+      this.#update({ ...change, finishedAt: clock.wallTime() });
       if (!dryRun)
         log[complete ? "info" : "warn"]({ ...asked, complete, ...counts, error }, "a restore has ended");
     };
@@ -93,7 +80,7 @@ export class Restorer {
         end({ state: "failed", error: control.signal.aborted ? RESTORE_CUT_SHORT : messageOf(error) }),
     );
     this.#running = { control, done };
-    this.#rule.onChange();
+    this.#parts.onChange();
     return this.latest;
   }
 
@@ -104,15 +91,13 @@ export class Restorer {
   }
 
   async #restore(record: RuleRecord, order: RestoreOrder, signal: AbortSignal): Promise<RestoreResult> {
-    const { parts, state, log, status } = this.#rule;
-    const { connector, clock, storage = NO_STORAGE } = parts;
+    const { connector, state, storage, clock, log, tuning, status } = this.#parts;
     const rule = parseRule(record.text);
     return restore({
-      ...{ order, rule, state, storage, clock, log, signal },
-      past: await Past.of(parts, record),
+      ...{ order, rule, state, storage, clock, log, tuning, signal },
+      past: await Past.of(this.#parts, record),
       sourceUris: record.source,
       target: connector.connect(order.dest ?? rule.dest, "target"),
-      tuning: { ...DEFAULT_TUNING, ...parts.tuning },
       lastPollTime: status().lastPollTime,
       isApplying: () => status().phase !== "stopped",
       onProgress: (progress) => this.#update(progress),
@@ -121,6 +106,6 @@ export class Restorer {
 
   #update(change: Partial<Restore>): void {
     this.latest = this.latest && { ...this.latest, ...change };
-    this.#rule.onChange();
+    this.#parts.onChange();
   }
 }

@@ -1,6 +1,12 @@
 /** What a service keeps of each comparison and each check of readiness that has ended. */
 import type { Evidence } from "./evidence.ts";
-import { type AsOf, countNotReady, type ReadinessCounts, type ReadinessReport } from "./readiness.ts";
+import {
+  type AsOf,
+  countNotReady,
+  type ReadinessCheck,
+  type ReadinessCounts,
+  type ReadinessReport,
+} from "./readiness.ts";
 import type { CheckedCounts, Comparison } from "./status.ts";
 
 export const REPORT_KINDS = ["verify", "ready"] as const;
@@ -34,4 +40,22 @@ export function comparisonSummaryOf(comparison: Comparison): ReportSummary | und
 export function readinessSummaryOf(report: ReadinessReport): ReportSummary {
   const { ready, tables, unlisted, accepted, ...rest } = report;
   return { kind: "ready", state: "done", error: null, passed: ready, found: countNotReady(report), ...rest };
+}
+
+export function failedCheckSummaryOf(
+  { error, checked, startedAt }: Pick<ReadinessCheck, "error" | "checked" | "startedAt">,
+  rule: string,
+  finishedAt: number,
+): ReportSummary {
+  return {
+    kind: "ready",
+    state: "failed",
+    error,
+    passed: false,
+    found: 0,
+    checked,
+    rule,
+    startedAt,
+    finishedAt,
+  };
 }

@@ -135,11 +135,11 @@ export function provideActors(host: ActorHost) {
         }
       }),
       schedule: inTurn("comparison", async (run, signal) => {
-        const dueAt = (): number => comparer.scheduled(run)?.at ?? Number.POSITIVE_INFINITY;
         for (;;) {
-          await run.monitor.untilTime(dueAt, signal);
           const due = comparer.scheduled(run);
-          if (due) return due.order;
+          const inMs = (due?.at ?? Number.POSITIVE_INFINITY) - run.clock.now();
+          if (due && inMs <= 0) return due.order;
+          await run.monitor.nextCount(inMs, signal);
         }
       }),
       comparison,

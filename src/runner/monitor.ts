@@ -64,13 +64,10 @@ export class Monitor {
     return this.#waiters.wait({ holds }, signal);
   }
 
-  /** Resolves once a time has come that any count may move. */
-  async untilTime(dueAt: () => number, signal: AbortSignal): Promise<void> {
-    const { clock } = this.#options;
-    while (dueAt() > clock.now()) {
-      await this.#counted.wait(Math.min(IDLE_MS, dueAt() - clock.now()), signal);
-      signal.throwIfAborted();
-    }
+  /** Resolves after the next count, or when that time has passed. */
+  async nextCount(mostMs: number, signal: AbortSignal): Promise<void> {
+    await this.#counted.wait(Math.min(IDLE_MS, mostMs), signal);
+    signal.throwIfAborted();
   }
 
   /** Resolves when `signal` is aborted. */

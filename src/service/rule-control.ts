@@ -247,10 +247,6 @@ export class RuleControl {
     return sameRule(await this.#supervisor.records.read(db), candidate);
   }
 
-  async #running(db: Sql): Promise<RuleRecord[]> {
-    return runningAmong({ ...this.#parts.database, reader: db }, await this.#supervisor.records.read(db));
-  }
-
   /** A drain or a repair runs a stopped rule, which after a failover would fight the rule that goes the other way. */
   async #admitRun(record: RuleRecord): Promise<(db: Sql) => Promise<void>> {
     assertNotPromoted(record);
@@ -267,8 +263,12 @@ export class RuleControl {
 
   /** Asks the metastores who they are, and gives the check for loops, which can then run in a transaction. */
   async #check(candidate: Candidate, id = 0): Promise<(db: Sql) => Promise<void>> {
-    const running = async (db: Sql): Promise<RuleRecord[]> =>
-      (await this.#running(db)).filter((each) => each.id !== id);
+    const running = async (reader: Sql): Promise<RuleRecord[]> => {
+      const records = await this.#supervisor.records.read(reader);
+      return (await runningAmong({ ...this.#parts.database, reader }, records)).filter(
+        (each) => each.id !== id,
+      );
+    };
     const uuids = await identify(this.#parts, [candidate, ...(await running(this.#parts.database.reader))]);
     assertNotToItself(candidate, uuids);
     return async (db) => assertNoLoop(candidate, await running(db), uuids);
