@@ -68,7 +68,6 @@ async function send(
   batch: readonly Step[],
 ): Promise<void> {
   const { db, table, name } = step.key;
-  const names = batch.map(({ key }) => key.name);
   const partitions = () => batch.filter((each) => "partition" in each).map(({ partition }) => partition);
   switch (step.action) {
     case "create-db":
@@ -108,7 +107,10 @@ async function send(
     case "alter-partition":
       return target.alterPartitions(step.table, partitions());
     case "drop-partition":
-      return target.dropPartitions({ db, table }, names);
+      return target.dropPartitions(
+        { db, table },
+        batch.map(({ key }) => key.name),
+      );
     case "create-constraint":
       return target.addConstraint({ db, table }, step.constraint);
     case "drop-constraint":

@@ -151,6 +151,45 @@ export function describeRuleState(
       expect(await state.read.getRows([])).toEqual([]);
     });
 
+    it("gets the few rows that are stored among many that are not", async () => {
+      const tables = ["t", "t_", "T", "é".repeat(200), ...Array.from({ length: 30 }, (_, i) => `t${i}`)];
+      const all = tables.flatMap((table) =>
+        Array.from({ length: 40 }, (_, day) => partitionWrite(table, `${day}`)),
+      );
+      const stored = [all[39]!, all[3 * 40]!, all.at(-1)!, partitionWrite("alone", "1")];
+      const names = (rows: readonly { key: EntityKey }[]) =>
+        rows.map(({ key }) => `${key.table}/${key.name}`).sort();
+      const keys = [...all, ...stored].map(({ key }) => key);
+      await state.transaction(async (tx) => {
+        expect(await tx.getRows(keys)).toEqual([]);
+        await tx.writeRows(stored);
+        expect(names(await tx.getRows(keys))).toEqual(names(stored));
+      });
+      expect(names(await state.read.getRows(keys))).toEqual(names(stored));
+    });
+
+    it("gives a row in a page just as by its key, with no two of its fields mixed up", async () => {
+      const renamedTo = { db: "d", table: "u" };
+      const gone = { ...partitionWrite("t", "x".repeat(300)), desired: null, renamedTo, changedAt: 77 };
+      const writes = [gone, partitionWrite("t", "1")].map((each) => ({
+        ...each,
+        since: { position: 5, time: 66 },
+      }));
+      for (let version = 1; version <= 3; version++) await write(...writes);
+      await settle(writes, "blocked", 88);
+      const page = await state.read.findRows({ kinds: ["partition"], statuses: ["blocked"] }, 10);
+      expect(page).toHaveLength(2);
+      expect(page).toContainEqual(await row(writes[1]!));
+      expect(page).toContainEqual({
+        ...gone,
+        status: "blocked",
+        version: 3,
+        attempts: 1,
+        retryAt: 88,
+        since: { position: 5, time: 66 },
+      });
+    });
+
     it("finds a transaction's own rows after it has counted them", async () => {
       await state.transaction(async (tx) => {
         await tx.writeRows([partitionWrite("t", "1")]);

@@ -33,11 +33,15 @@ export const keyText = (key: Named): string => familyText(key) + part(key.name, 
 /** Keys come a table at a time, so the start of the last one nearly always serves again. */
 let last: { readonly ruleId: number; readonly key: Named; readonly start: string } | undefined;
 
-export function ruleKey(ruleId: number, key: Named): string {
+/** What the `ruleKey` of each of its siblings starts with. */
+export function siblingsPrefix(ruleId: number, key: Named): string {
   if (last?.ruleId !== ruleId || !areSiblings(last.key, key))
     last = { ruleId, key, start: [rulePrefix(ruleId), familyText(key)].join("") };
-  return last.start + part(key.name, LONG_CHARACTERS);
+  return last.start;
 }
+
+export const ruleKey = (ruleId: number, key: Named): string =>
+  siblingsPrefix(ruleId, key) + part(key.name, LONG_CHARACTERS);
 
 /** Without the kind, it is the start of all lanes of that status. */
 export function laneOf(ruleId: number, status: RowStatus, kind: EntityKind | ""): string {

@@ -7,7 +7,7 @@ import type { RowAwaited, RowSeen } from "../rule-state.ts";
 import { runWithRows } from "../sql/batches.ts";
 import { fromJson } from "../sql/database.ts";
 import { entityKeyOf, ruleKey } from "./keys.ts";
-import { selectByKeys } from "./row-reads.ts";
+import { selectByKeys } from "./row-lookups.ts";
 import type { RuleSession } from "./tallies.ts";
 
 const keyTexts = ({ ruleId }: RuleSession, keys: readonly EntityKey[]): string[] =>

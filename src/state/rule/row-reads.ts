@@ -12,12 +12,12 @@ import {
   VISITED_STATUSES,
 } from "../../model/rows.ts";
 import type { RowFilter } from "../rule-state.ts";
-import { batchesOf } from "../sql/batches.ts";
 import { fromJson } from "../sql/database.ts";
 import type { EntityRow } from "../sql/tables.ts";
 import { type Body, desiredOf } from "./bodies.ts";
 import { entityKeyOf, keyText, laneOf, ruleKey } from "./keys.ts";
 import { loadLayouts } from "./layouts.ts";
+import { possiblyStored, selectByKeys } from "./row-lookups.ts";
 import { pagesOf, scansFor } from "./row-scans.ts";
 import { countsRows, type RuleSession, readTallies } from "./tallies.ts";
 
@@ -81,22 +81,8 @@ async function load(session: RuleSession, select: () => Promise<Parsed[]>): Prom
   }
 }
 
-export async function selectByKeys<Column extends keyof EntityRow>(
-  { db, phrases }: RuleSession,
-  keys: readonly string[],
-  columns: readonly Column[],
-): Promise<Pick<EntityRow, Column>[]> {
-  const found: Pick<EntityRow, Column>[] = [];
-  for (const batch of batchesOf(keys)) {
-    const { rows } = await sql<Pick<EntityRow, Column>>`
-      select ${sql.raw(columns.join(", "))} from entities where ${phrases.among("key", batch)}`.execute(db);
-    found.push(...rows);
-  }
-  return found;
-}
-
-export function getRows(session: RuleSession, keys: readonly EntityKey[]): Promise<Row[]> {
-  const texts = distinctKeys(keys).map((key) => ruleKey(session.ruleId, key));
+export async function getRows(session: RuleSession, keys: readonly EntityKey[]): Promise<Row[]> {
+  const texts = distinctKeys(await possiblyStored(session, keys)).map((key) => ruleKey(session.ruleId, key));
   return load(session, () => selectByKeys(session, texts, columnsIn(session)).then(parsed));
 }
 

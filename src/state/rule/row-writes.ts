@@ -13,7 +13,7 @@ import { bodyOf } from "./bodies.ts";
 import { isShortened, keyText, laneOf, part, ruleKey, rulePrefix } from "./keys.ts";
 import { layoutHash, saveLayoutUses } from "./layouts.ts";
 import { deleteProblems, problemKey } from "./problems.ts";
-import { selectByKeys } from "./row-reads.ts";
+import { selectByKeys } from "./row-lookups.ts";
 import { pagesOf, scansFor, withoutEmptyKinds } from "./row-scans.ts";
 import { Changes, rowsTally, type WriteSession } from "./tallies.ts";
 
