@@ -18,6 +18,8 @@ const BASE_FOLDER = /^(?:.*\/)?base_\d+(?:_v\d+)?\//;
 
 const baseOf = (path: string): string | undefined => BASE_FOLDER.exec(path)?.[0];
 
+export const isBaseFolder = (path: string): boolean => baseOf(path) === path;
+
 /** Throws StorageFailure. */
 export async function hasFiles(storage: Storage, folder: string, limits?: Limits): Promise<boolean> {
   for await (const _ of storage.list(folder, limits)) return true;
@@ -36,7 +38,7 @@ export async function listingOf(
   let hasBase = false;
   for await (const { path, length } of storage.list(folder, { ...limits, withFolders: true })) {
     const isFolder = path.endsWith("/");
-    if ((isFolder && baseOf(path) !== path) || (isScratch(path) && !keeps?.(path))) continue;
+    if ((isFolder && !isBaseFolder(path)) || (isScratch(path) && !keeps?.(path))) continue;
     hasBase ||= isFolder;
     listing.set(path, isFolder ? 0 : length);
     bytes += path.length + BYTES_PER_FILE;

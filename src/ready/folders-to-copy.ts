@@ -14,6 +14,7 @@ import { folderOf, isIceberg, relocatedPattern } from "../rules/iceberg-pointer.
 import type { Rule } from "../rules/rule.ts";
 import { selectsObject } from "../rules/selection.ts";
 import { groupBy, mapConcurrently } from "../runtime/batches.ts";
+import { findOnlyCopies, NO_ONLY_COPIES, type OnlyCopies } from "./only-copies.ts";
 import { scopeFolders } from "./scope-folders.ts";
 
 const LISTINGS_AT_ONCE = 16;
@@ -26,15 +27,18 @@ const ICEBERG_FOLDERS = ["data", "metadata", "object-storage", "folder-storage"]
 export interface CopyRequest {
   readonly rule: Rule;
   readonly source: MetastoreReader;
-  /** With it, only what has not landed is given. */
-  readonly storage?: Storage;
+  readonly storage: Storage;
+  /** Only what has not landed is given. */
+  readonly onlyMissing: boolean;
   /** The copies will delete what the source lacks, so none may be wider than a table's folder. */
   readonly deleting: boolean;
+  /** They must not delete all the files of a table or partition. */
+  readonly guarding: boolean;
   readonly signal?: AbortSignal;
   readonly onProgress?: (folders: number, stage: "found" | "checked") => void;
 }
 
-export interface CopyList {
+export interface CopyList extends OnlyCopies {
   readonly copies: readonly Copy[];
   /** Those whose target may hold files of others, so that they must not delete. */
   readonly shared: ReadonlySet<Copy>;
@@ -53,14 +57,22 @@ interface Top {
 export async function foldersToCopy(request: CopyRequest): Promise<CopyList> {
   const { tops, leftOut } = await findTops(request);
   const all = fewest(tops.map(({ copy }) => copy));
-  const { storage, deleting } = request;
-  const { copies, unchecked } = storage
-    ? await notLanded(tops, keptApart(storage, request.rule.mapping), request)
+  const { onlyMissing, deleting, guarding, signal, onProgress } = request;
+  const storage = keptApart(request.storage, request.rule.mapping);
+  const { copies, unchecked } = onlyMissing
+    ? await notLanded(tops, storage, request)
     : { copies: deleting ? all : fewest([...all, ...(await databaseFolders(tops, request))]), unchecked: [] };
-  if (!deleting) return { copies, shared: new Set(), leftOut, unchecked };
+  if (!deleting) return { copies, shared: new Set(), leftOut, unchecked, ...NO_ONLY_COPIES };
   const wide = [...sharingTargets(all), ...(await holdingDatabases(all, request))];
   const shared = new Set(copies.filter((copy) => wide.some((each) => includes(each, copy))));
-  return { copies, shared, leftOut, unchecked };
+  if (!guarding) return { copies, shared, leftOut, unchecked, ...NO_ONLY_COPIES };
+  const onlyCopies = await findOnlyCopies(
+    copies.filter((copy) => !copy.isFile && !shared.has(copy)),
+    tops.flatMap(({ copy, read }) => [...new Set([copy, ...read])]).filter(({ isFile }) => !isFile),
+    storage,
+    { signal, onChecked: (count) => onProgress?.(count, "checked") },
+  );
+  return { copies, shared, leftOut, unchecked, ...onlyCopies };
 }
 
 /** Iceberg can be told to write outside the table's folder. */
@@ -76,7 +88,8 @@ function icebergFolders(table: Table): string[] {
 async function findTops({
   rule,
   source,
-  storage,
+  onlyMissing,
+  guarding,
   onProgress,
 }: CopyRequest): Promise<Pick<CopyList, "leftOut"> & { tops: Top[] }> {
   const tops: Top[] = [];
@@ -101,7 +114,7 @@ async function findTops({
       const top = home ?? { db: table.db, copy, read: [] };
       if (!home) tops.push(top);
       if (!home && of === "table") homes.push(top);
-      if (storage && (of !== "table" || foldersOf(table).length > 0)) top.read.push(copy);
+      if ((onlyMissing || guarding) && (of !== "table" || foldersOf(table).length > 0)) top.read.push(copy);
     }
   }
   for (const { db, name, resources } of await blame("source", source.listFunctions()))

@@ -3,6 +3,7 @@ import type { Copy } from "../../files/copy/copies.ts";
 import type { StorageRouter } from "../../files/router.ts";
 import { counted } from "../../model/counts.ts";
 import type { CopyList } from "../../ready/folders-to-copy.ts";
+import type { Risk } from "../../ready/only-copies.ts";
 import type { Rule } from "../../rules/rule.ts";
 import { EXIT } from "../exit.ts";
 import { addMetastoreFlags, addStorageFlags, type MetastoreFlags, type StorageFlags } from "../flags.ts";
@@ -23,6 +24,7 @@ const LEFT_OUT = {
 interface FilesFlags extends MetastoreFlags, StorageFlags {
   readonly missing?: boolean;
   readonly delete?: boolean;
+  readonly deleteEmptied?: boolean;
   readonly format?: "distcp" | "rclone";
 }
 
@@ -44,6 +46,10 @@ export function addFiles(program: Command): void {
       new Option("--format <copier>", "print a shell script for this copier").choices(["distcp", "rclone"]),
     )
     .option("--delete", "let the script also delete, within tables' folders, what the source no longer has")
+    .option(
+      "--delete-emptied",
+      "with --delete, also empty a table or partition that has no files on the source",
+    )
     .action((argument: string) => files(argument, command.optsWithGlobals()));
   examples(addStorageFlags(addMetastoreFlags(command)), [
     `files --source thrift://adh1:9083 '${SAMPLE_RULE}'`,
@@ -91,16 +97,28 @@ async function findCopies(rule: Rule, storage: StorageRouter, flags: FilesFlags)
     foldersToCopy({
       rule,
       source: abandonable(connector.connect(sourceOf(rule, connector), "source"), () => signal),
-      storage: flags.missing ? storage : undefined,
+      storage,
+      onlyMissing: flags.missing === true,
       deleting: flags.delete === true,
+      guarding: flags.delete === true && !flags.deleteEmptied,
       signal,
       onProgress: (count, stage) => display.show({ text: `${stage} ${counted(count, "folder")}` }),
     }),
   ).finally(() => display.clear());
 }
 
+const riskText = (risk: Risk): string =>
+  "emptied" in risk
+    ? `${risk.emptied} has no data files, so the target may have the only copy. ` +
+      "If they were lost, as after a DROP and a restore, copy them back. If they were deleted on purpose, run this once with --delete-emptied"
+    : `it may have the only copy, and a storage did not tell: ${risk.failure.replace(/\.$/, "")}`;
+
+const unguardedText = (count: number): string =>
+  `No --storage covers the source of ${counted(count, "folder")}. If a table or partition has lost its files there, ` +
+  "mirroring deletes the only copy. Give --storage for both sides to prevent that.";
+
 async function outputOf(
-  { copies, shared }: CopyList,
+  { copies, shared, atRisk, unguarded }: CopyList,
   { mapping }: Rule,
   storage: StorageRouter,
   flags: FilesFlags,
@@ -112,13 +130,24 @@ async function outputOf(
   ]);
   const whyKept = (copy: Copy): string | undefined => {
     if (shared.has(copy)) return "it may hold the files of other tables";
+    const risk = atRisk.get(copy);
+    if (risk) return riskText(risk);
     return flags.format === "distcp" && hasGlob(copy.target)
       ? "DistCp would read its name as a pattern"
       : undefined;
   };
   const deletes = (copy: Copy): boolean => flags.delete === true && !copy.isFile && !whyKept(copy);
-  const kept = flags.delete ? copies.filter(whyKept) : [];
-  const warnings = some(kept, (copy) => `Nothing is to be deleted in ${copy.target}: ${whyKept(copy)}.`);
+  const keptText = (copy: Copy): string => `Nothing is to be deleted in ${copy.target}: ${whyKept(copy)}.`;
+  const kept = flags.delete ? copies.filter((copy) => !atRisk.has(copy) && whyKept(copy)) : [];
+  const warnings = [
+    ...some(kept, keptText),
+    // Apart, so that the lasting warnings above cannot crowd these out.
+    ...some(
+      copies.filter((copy) => atRisk.has(copy)),
+      keptText,
+    ),
+    ...(unguarded.length > 0 ? [unguardedText(unguarded.length)] : []),
+  ];
   if (!flags.format) return { lines: copies.map(({ source, target }) => `${source}\t${target}`), warnings };
   if (flags.format === "distcp") return { lines: distcpScript({ copies, mapping, deletes }), warnings };
   const remotes = new Set<string>();

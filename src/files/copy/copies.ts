@@ -51,6 +51,15 @@ export function fewest(copies: readonly Copy[]): Copy[] {
   return [...kept.values()].flat().sort((a, b) => (a.source < b.source ? -1 : 1));
 }
 
+/** Finds the one of `copies` that includes a folder, without trying each. */
+export function includerAmong(copies: readonly Copy[]): (folder: Copy) => Copy | undefined {
+  const byKey = groupBy(copies, ({ from }) => keyOf(from));
+  return (folder) =>
+    keysOf(folder.from)
+      .flatMap((key) => byKey.get(key) ?? [])
+      .find((copy) => includes(copy, folder));
+}
+
 /**
  * Those whose target holds, or lies in, the target or the source of another. Deleting there what one source lacks
  * would take the other's files.

@@ -186,6 +186,92 @@ describe("files --missing", () => {
   });
 });
 
+describe("files --delete", () => {
+  const putOnTarget = (location: string) => put(location.replace("adh1", "adh2"));
+  const ALL = [`${SALES}/items`, `${SALES}/orders`, "hdfs://adh1/archive/old"];
+  const script = async (...flags: string[]) => {
+    const result = await files(ruleOf(), "--format", "distcp", "--delete", ...flags);
+    const { calls } = callsOf(result.stdout, "hadoop");
+    const sourcesOf = (deleting: boolean) =>
+      calls.filter((call) => call.includes("-delete") === deleting).map((call) => call.at(-2));
+    return { ...result, mirrored: sourcesOf(true), copied: sourcesOf(false) };
+  };
+  beforeEach(() => putOnBoth("hdfs://adh1/archive/old/a"));
+
+  it.each([
+    ["is missing", () => {}],
+    ["is empty", () => mkdirSync(join(mounts, SALES.slice("hdfs://".length), "items"), { recursive: true })],
+    ["has only scratch files", () => put(`${SALES}/items/_SUCCESS`)],
+  ])("keeps the target's files of a table whose folder on the source %s", async (_, prepare) => {
+    prepare();
+    putOnTarget(`${SALES}/items/a`);
+    expect(await script(...storages())).toMatchObject({
+      status: 0,
+      mirrored: ALL.slice(1),
+      copied: [`${SALES}/items`],
+      stderr: expect.stringMatching(/items has no data files.*only copy.*--delete-emptied/),
+    });
+    const { stdout } = await files(ruleOf(), "--format", "rclone", "--delete", ...storages());
+    expect(callsOf(stdout, "rclone").calls.map(([verb]) => verb)).toEqual(["copy", "sync", "sync"]);
+  });
+
+  it("keeps those of one partition, though the table's other partitions have files", async () => {
+    putOnBoth(`${SALES}/orders/day=10%3A30/a`);
+    putOnTarget(`${SALES}/orders/day=1/a`);
+    expect(await script(...storages())).toMatchObject({
+      copied: [`${SALES}/orders`],
+      stderr: expect.stringContaining("orders/day=1 has no data files"),
+    });
+    expect(await script("--missing", ...storages())).toMatchObject({
+      mirrored: [],
+      copied: [`${SALES}/orders/day=1`],
+    });
+  });
+
+  it("keeps those of a table that came back without its partitions", async () => {
+    putOnTarget(`${SALES}/orders/day=2/a`);
+    expect((await script(...storages())).copied).toEqual([`${SALES}/orders`]);
+  });
+
+  it("keeps those of a table that lies in the folder of another", async () => {
+    await addTable("inner", `${SALES}/items/inner`);
+    putOnBoth(`${SALES}/items/a`);
+    putOnTarget(`${SALES}/items/inner/a`);
+    expect((await script(...storages())).copied).toEqual([`${SALES}/items`]);
+  });
+
+  it("mirrors an overwrite, a dropped partition, and a truncation that left a base folder", async () => {
+    put(`${SALES}/orders/day=1/new`);
+    for (const file of ["orders/day=1/old", "orders/day=2/a", "items/delta_1_1/a"])
+      putOnTarget(`${SALES}/${file}`);
+    putOnTarget(`${SALES}/orders/day=10%3A30/${relocatedFolder(parseRule(ruleOf()).mapping)}/m`);
+    mkdirSync(join(mounts, SALES.slice("hdfs://".length), "items/base_0000002"), { recursive: true });
+    const { mirrored, stderr } = await script(...storages());
+    expect(mirrored).toEqual(ALL);
+    expect(stderr).not.toContain("only copy");
+  });
+
+  it("mirrors an emptied folder with --delete-emptied", async () => {
+    putOnTarget(`${SALES}/items/a`);
+    expect((await script("--delete-emptied", ...storages())).mirrored).toEqual(ALL);
+  });
+
+  it("deletes nothing where the source's storage fails", async () => {
+    const flags = storages().map((each) => each.replace(`${mounts}/adh1`, `${mounts}/absent`));
+    expect(await script(...flags)).toMatchObject({
+      copied: ALL,
+      stderr: expect.stringContaining("there is no folder"),
+    });
+  });
+
+  it("says that it cannot protect the folders that no --storage covers", async () => {
+    expect(await script()).toMatchObject({
+      mirrored: ALL,
+      stderr: expect.stringMatching(/No --storage covers the source of 3 folders.*only copy/),
+    });
+  });
+});
+
 describe("two storages at one place", () => {
   it.each(["check", "ready", "files --missing", "sync --dry-run", "sync"])("fail %s", async (command) => {
     put(`${SALES}/items/a`);
