@@ -19,7 +19,12 @@ const problemCells = ({ kind, name, reason }: Problem): string[] => [`${kind} ${
 export function promotionLines(
   id: number | string,
   { complete, spareIds, writeIds, lost, status }: Promotion,
+  isSourceDead: boolean,
 ): string[] {
+  const mend = isSourceDead ? "says, but for the cures that need the source back" : "says";
+  const copy = isSourceDead
+    ? "If the source's storage still answers, copy them without deletions"
+    : "Copy what you can";
   const outcome = complete ? "Its target has all that the rule knew." : "The copy is incomplete.";
   const left = `It left ${grouped(status.pending)} pending and ${grouped(status.blocked)} blocked.`;
   const ended = `Ended the write ids of ${counted(writeIds.ended, "table")}: in each, aborted any open writes and ${counted(spareIds, "spare id")}.`;
@@ -38,12 +43,12 @@ export function promotionLines(
       `write ${ids.length === 1 ? "id" : "ids"} ${ids.join(", ")}`,
     ]),
     ...section(
-      `Fetched, but blocked. Mend what "hms-replicator rules problems ${id}" says, and promote again:`,
+      `Fetched, but blocked. Mend what "hms-replicator rules problems ${id}" ${mend}, and promote again:`,
       lost.blocked,
       problemCells,
     ),
     ...section(
-      "Fetched, but their files have not landed. Copy what you can, and promote again:",
+      `Fetched, but their files have not landed. ${copy}, and promote again:`,
       lost.deferred,
       problemCells,
     ),

@@ -144,7 +144,7 @@ export class RulesClient {
       note(...readinessWarnings(check));
     }
     printResult(this.#flags, { ...promotion, ...check }, [
-      ...promotionLines(id, promotion),
+      ...promotionLines(id, promotion, check.state === "done" && check.asOf !== null),
       "",
       ...(check.state === "done" ? readinessLines(check) : [unknown]),
     ]);

@@ -110,7 +110,75 @@ const CAUSES = {
   ],
 } as const satisfies Record<string, readonly [ReasonCode, string]>;
 
-export function because(cause: keyof typeof CAUSES, detail: string): Reason {
+type Cause = keyof typeof CAUSES;
+
+const NEEDS_SOURCE = "The cure needs the source back.";
+const DELETE_BY_HAND =
+  "The target may have the only copy of these files. If the source had deleted them on purpose, move them out of the folder on the standby. Otherwise accept this.";
+
+/** Null where the usual cure needs no source. A dead metastore's storage may be alive, but `files` asks the metastore. */
+const CURES_WITHOUT_SOURCE: Readonly<Record<Cause, string | null>> = {
+  differs:
+    "See rules problems. Mend what it says of the target or its files, and promote. A repair needs the source back, so make any other change on the standby yourself, or accept this.",
+  only_on_target: "Drop it on the standby, keeping its files, or accept this.",
+  unreadable: "Let the replicator's user read it on the target, and see that metastore's log.",
+  unread: null,
+  view_out_of_scope:
+    "Create what the view reads on the standby, or accept this. The rule can copy that only with the source back.",
+  not_landed:
+    "If the source's storage still answers, or has a backup, copy the files from there, without deletions. Otherwise they need the source back: accept this to go on without them.",
+  left_behind: DELETE_BY_HAND,
+  unfinished_copy: null,
+  uncovered: "Restart serve with --storage PREFIX=ENDPOINT for the target's storage.",
+  storage_failed: null,
+  undecodable:
+    "Query the table on the standby yourself, and accept this if that works. Copying the file again needs the source's storage.",
+  nothing_found:
+    "The rule saw no files on the source either. Accept this if the table was empty. Otherwise its files need the source's storage, or a backup.",
+  not_seen: null,
+  elsewhere: null,
+  unqualified: "Put a copy at that path on the standby, and accept this. Mapping it needs the source back.",
+  unmapped:
+    "If both sides are meant to share this storage, accept this. Otherwise set the location on the standby to a copy of the files. Mapping it in the rule needs the source back.",
+  view_text: null,
+  shallow_clone: `${NEEDS_SOURCE} Until then, the table can be read only while the source's storage answers.`,
+  stream_log: null,
+  symlinks: null,
+  no_write_ids: `${NEEDS_SOURCE} Until then, do not write to the table, and do not rely on its rows.`,
+  other_write_ids:
+    "See rules problems. Mend what it says of the target or its files, and promote. If this stays, the cure needs the source back: do not write to the table.",
+  ids_not_ended: null,
+  unknown_write:
+    "The first rules promote aborts that write, if --spare-ids reaches that far. After that, move its folder out of the table on the standby.",
+  unfinished_compaction:
+    "Delete that folder on the standby, since its compaction is not known to have ended.",
+  revived: DELETE_BY_HAND,
+  not_relocated:
+    "Relocating it needs the source back. Until then, neither write to the table on the standby nor expire its snapshots.",
+  iceberg_view: null,
+  no_pointer:
+    "Rewrite its paths with Iceberg's rewrite_table_path, which needs the source's storage. Until then, do not write to the table on the standby.",
+  not_granted: "Grant it on the target. If the standby goes by Ranger's policies, accept this.",
+  grants_unread:
+    "Check the standby's grants yourself, and accept this. Comparing them needs the source back.",
+};
+
+const isCause = (name: string): name is Cause => Object.hasOwn(CAUSES, name);
+
+/** By the usual cure, since a stored reason does not name its cause. */
+const INSTEAD = new Map<string, string | null>(
+  Object.keys(CAUSES)
+    .filter(isCause)
+    .map((cause) => [CAUSES[cause][1], CURES_WITHOUT_SOURCE[cause]]),
+);
+
+/** With a cure that can be followed while the source is dead, or that says that it cannot. */
+export const withoutSource = (reason: Reason): Reason => ({
+  ...reason,
+  remedy: INSTEAD.get(reason.remedy) ?? reason.remedy,
+});
+
+export function because(cause: Cause, detail: string): Reason {
   const [code, remedy] = CAUSES[cause];
   return { code, detail: withoutSecrets(detail), remedy };
 }

@@ -10,7 +10,7 @@ import { type CheckOptions, checkReadiness } from "./check.ts";
 import { Findings, subjectOf } from "./findings.ts";
 import { lastSeenOriginal, noteUnknown, SeenRecorder } from "./last-seen.ts";
 import { liveOriginal } from "./original.ts";
-import { because } from "./reasons.ts";
+import { because, withoutSource } from "./reasons.ts";
 import { unendedWriteIds } from "./unended-write-ids.ts";
 
 /** The report is stored, and takes up to 1 kB for each. */
@@ -98,6 +98,7 @@ async function againstRows(options: RuleCheckOptions, reason: string): Promise<R
   const report = await checkReadiness({ ...options, original, findings });
   return {
     ...report,
+    tables: report.tables.map((table) => ({ ...table, reasons: table.reasons.map(withoutSource) })),
     source: { ...report.source, version: previous?.source.version ?? null },
     asOf: { reason, metadata: lastPollTime, files },
     sourceEventId: Math.max(report.sourceEventId ?? 0, loggedEventId) || null,

@@ -225,6 +225,21 @@ describe("rules", () => {
     ]);
   });
 
+  it("advises no plain copy or cure from a source that a promotion found dead", async () => {
+    const { rules, service } = await client();
+    const some = { total: 1, items: [{ kind: "table", name: "sales.a", reason: "it waits" }] };
+    const promotion = { ...PROMOTION, lost: { ...PROMOTION.lost, blocked: some, deferred: some } };
+    service.promoteRule.mockResolvedValue(promotion);
+    expect((await rules("promote", "1")).stdout).toMatch(/says, and promote.*Copy what you can/s);
+    service.promoteRule.mockResolvedValue({
+      ...promotion,
+      asOf: { reason: "dead", metadata: 2000, files: null },
+    });
+    expect((await rules("promote", "1")).stdout).toMatch(
+      /need the source back.*If the source's storage still answers/s,
+    );
+  });
+
   it("promotes, and sends only a number of spare ids that is given and within bounds", async () => {
     const { rules, service } = await client();
     expect(await rules("promote", "1")).toMatchObject({

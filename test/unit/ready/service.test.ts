@@ -115,6 +115,24 @@ describe("a rule whose source is dead", () => {
     expect(codesOf(await service.promoteRule(1, IN_TIME))).toEqual({ "*": "metadata_differs" });
   });
 
+  it("gives only cures that need no source, and the usual ones while it lives", async () => {
+    const { service, target, ask, write, killSource } = await following();
+    const curesOf = ({ tables }: any) =>
+      tables.flatMap(({ reasons }: any) => reasons.map(({ remedy }: any) => remedy)).join("\n");
+    await service.stopRule(1, { ...IN_TIME, drain: false });
+    await target.dropPartitions(ORDERS, ["day=1"]);
+    await target.createTable(aTable("sales", "own"));
+    write(`${TO}/orders/day=1/a`);
+    write(`${TO}/orders/day=1/stale`);
+    const needsSource = /hms-replicator files|Let the rule catch up/;
+    expect(curesOf(await ask())).toMatch(needsSource);
+    killSource();
+    for (const report of [await ask(), await service.promoteRule(1, IN_TIME)]) {
+      expect(curesOf(report)).not.toMatch(needsSource);
+      expect(curesOf(report)).toContain("If the source's storage still answers");
+    }
+  });
+
   it("is not ready if it has never run", async () => {
     const { service, ask, killSource } = await newScene();
     await service.createRule(ruleFor("sales"));
