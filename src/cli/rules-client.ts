@@ -6,6 +6,7 @@ import type { CheckedPromotion } from "../model/promotion.ts";
 import type { ReadinessCheck } from "../model/readiness.ts";
 import type { ReportSummary } from "../model/report-summary.ts";
 import type { DroppedPage, Restore, RestoreRequest } from "../model/restore.ts";
+import { ruleLabel } from "../model/rule-name.ts";
 import type { Comparison } from "../model/status.ts";
 import type { ServedStatus } from "../model/status-meaning.ts";
 import type { Page, ProblemPage } from "../service/rule-service.ts";
@@ -79,7 +80,7 @@ export class RulesClient {
       throw new Failure(
         error.exitStatus,
         error.code,
-        `Rule ${id} is added, but not started: ${error.message}`,
+        `Rule ${ruleLabel(rule)} is added, but not started: ${error.message}`,
       );
     });
   }

@@ -240,6 +240,13 @@ describe("rules", () => {
     );
   });
 
+  it("names a rule that it has added but could not start", async () => {
+    const { rules, service } = await client();
+    vi.spyOn(service, "startRule").mockRejectedValue(new Rejection("bad_transition", "Not now."));
+    const { stderr } = await rules("add", "--start", "--name", "sales", RULE);
+    expect(stderr).toContain("Rule 1 (sales) is added, but not started");
+  });
+
   it("promotes, and sends only a number of spare ids that is given and within bounds", async () => {
     const { rules, service } = await client();
     expect(await rules("promote", "1")).toMatchObject({
