@@ -31,11 +31,21 @@ export interface LeaseOwner {
 
 type CarryOut = (rule: LeasedRule, signal: AbortSignal, orderId: number) => Promise<Answer> | Promise<void>;
 
+/** The answer says that nothing writes any more, which must hold of a restore too. */
+const lastWrite =
+  (carryOut: (rule: LeasedRule, signal: AbortSignal) => Promise<void>): CarryOut =>
+  async (rule, signal) => {
+    await carryOut(rule, signal);
+    await rule.restorer.cancel();
+  };
+
 const ORDERS: Readonly<Record<OrderKind, CarryOut>> = {
   start: ({ runner }, signal) => runner.started(signal),
-  stop: ({ runner }) => runner.stop(),
-  drain: ({ runner }, signal) => runner.drain(signal),
-  promote: async ({ runner, record }, signal) => record.promotion && runner.promote(record.promotion, signal),
+  stop: lastWrite(({ runner }) => runner.stop()),
+  drain: lastWrite(({ runner }, signal) => runner.drain(signal)),
+  promote: lastWrite(
+    async ({ runner, record }, signal) => record.promotion && runner.promote(record.promotion, signal),
+  ),
   resync: ({ runner }, signal) => runner.resync(signal),
   async retry({ runner }) {
     runner.route();

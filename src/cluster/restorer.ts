@@ -13,7 +13,7 @@ import { readRestoreOrder } from "./orders.ts";
 import type { RuleParts } from "./parts.ts";
 
 export const RESTORE_CUT_SHORT =
-  "it was cut short, because the rule was edited or its process ended. Run it again: it goes on from what is there.";
+  "it was cut short, because the rule was stopped or edited, or its process ended. Run it again: it goes on from what is there.";
 
 export class Restorer {
   readonly #parts: RuleParts;

@@ -48,6 +48,28 @@ const causesOf = ({ warnings }: Restore) =>
   warnings.items.map(({ name, cause }) => `${name} ${cause}`).sort();
 
 describe("a restore", () => {
+  it.each([
+    ["stop", (it) => it.stopRule(1, { drain: false, timeoutMs: 60_000 })],
+    ["drain", (it) => it.stopRule(1, { drain: true, timeoutMs: 60_000 })],
+    ["promotion", (it) => it.promoteRule(1, { timeoutMs: 60_000 })],
+  ])("writes nothing once a %s has answered", async (_, order) => {
+    const { source, target, before, wait, call, clock, ended } = await withSales();
+    await source.ddl.dropDatabaseCascade("sales");
+    await wait();
+    const createTable = target.createTable.bind(target);
+    const slow = vi.spyOn(target, "createTable").mockImplementation(async (...args) => {
+      await new Promise<void>((resolve) => clock.setTimeout(resolve, 5_000));
+      return createTable(...args);
+    });
+    await call((it) => it.startRestore(1, { name: "sales", at: before.at }));
+    while (slow.mock.calls.length === 0) await clock.advance(100);
+    await call(order);
+    const answered = await dumpMetastore(target);
+    await clock.advance(60_000);
+    expect(await differences(answered, target)).toEqual([]);
+    expect(await ended()).toMatchObject({ state: "failed", complete: false });
+  });
+
   it("brings a dropped database back from the moment that the list of drops gives, as its dry run says", async () => {
     const { source, target, before, wait, dropped, restore, clock, call } = await withSales();
     await source.dropTable(customers);
