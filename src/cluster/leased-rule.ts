@@ -1,6 +1,6 @@
 /** A rule whose lease this replica has: it passes the rule's record and orders on to its chart, and the answers back. */
 import { NO_STORAGE } from "../files/storage.ts";
-import { Fault, notRunning } from "../model/fault.ts";
+import { Fault, isPromoted, notRunning } from "../model/fault.ts";
 import { comparisonSummaryOf } from "../model/report-summary.ts";
 import type { RuleStatus } from "../model/status.ts";
 import type { Route, Surroundings } from "../runner/run.ts";
@@ -60,6 +60,9 @@ const ORDERS: Readonly<Record<OrderKind, CarryOut>> = {
 
 /** For a rule that is not active, these are refused. */
 const NEED_ACTIVE: readonly OrderKind[] = ["start", "retry", "wait"];
+
+/** These run a stopped rule. One can outlast a promotion, of which a new owner's chart knows nothing. */
+const NEED_UNPROMOTED: readonly OrderKind[] = ["drain", "repair"];
 
 const AT_REST = ["stopped", "finished", "promoted"] as const;
 
@@ -197,6 +200,7 @@ export class LeasedRule {
     this.#taken.set(id, control);
     let answer: Answer;
     try {
+      if (this.record.promotion && NEED_UNPROMOTED.includes(kind)) throw isPromoted(this.record);
       answer = (await ORDERS[kind](this, control.signal, id)) ?? {};
     } catch (error) {
       if (control.signal.aborted) return;

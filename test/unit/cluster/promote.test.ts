@@ -1,4 +1,5 @@
 import { describe, expect, it, vi } from "vitest";
+import { insertOrder, readAnswer } from "../../../src/cluster/orders.ts";
 import { Fault } from "../../../src/model/fault.ts";
 import { aDatabase, aTable } from "../../support/builders.ts";
 import { MemoryStorage } from "../../support/memory/storage.ts";
@@ -246,6 +247,17 @@ describe("a promoted rule", () => {
     expect(await waitFor(service, id)).toMatchObject({ blocked: 0, snapshots: 2 });
     expect((await service.getRule(id)).promoted).toBe(false);
     expect(target.writes.seen(ORDERS)).toBe("1-3");
+  });
+
+  it.each(["repair", "drain"])("is not run by a %s that an earlier owner left unanswered", async (kind) => {
+    const { store, target, service, id, promote, join } = await following();
+    await promote();
+    await service.close();
+    await target.dropTable(ORDERS);
+    const order = await insertOrder({ db: store.writer, phrases: store.phrases }, id, kind, 30_000);
+    await join("b");
+    await soon(() => readAnswer(store, order)).toContain("is promoted");
+    expect(await target.listTables("sales")).toEqual([]);
   });
 
   it("is taken up by sync with its consent", async () => {
