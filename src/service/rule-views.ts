@@ -50,7 +50,7 @@ export class RuleViews {
     return record;
   }
 
-  /** All rules, or one. While the store is down they are shown as last known, the active ones in error. */
+  /** All rules, or one. While the store is down they are shown as last known, the running ones in error. */
   list(id?: number): Promise<RuleView[]> {
     return this.#unlessStoreIsDown(
       () => this.#read(id),
@@ -163,7 +163,9 @@ export class RuleViews {
   }
 
   #view(record: RuleRecord, known: RuleStatus, failure = this.#supervisor.failure): RuleView {
-    const status = failure && record.state === "ACTIVE" ? inError(known, failure) : known;
+    // `sync`, a drain and a repair run a rule that is not active.
+    const runs = record.state === "ACTIVE" || known.phase !== "stopped";
+    const status = failure && runs ? inError(known, failure) : known;
     const shown = this.#lastShown.get(record.id);
     const info: RuleInfo = {
       id: record.id,

@@ -9,6 +9,7 @@ import { parseRule } from "../../../src/rules/parse.ts";
 import { systemClock } from "../../../src/runtime/clock.ts";
 import { withStoredRule } from "../../../src/service/stored-rule.ts";
 import { readDatabase } from "../../../src/state/open-database.ts";
+import { aDatabase } from "../../support/builders.ts";
 import { SimulatedClock } from "../../support/memory/clock.ts";
 import { addAndStart, MemoryPair, ruleFor, waitFor } from "../../support/memory-service.ts";
 import { tempFolder } from "../api/fake-service.ts";
@@ -177,6 +178,17 @@ describe("sync", () => {
     const { lost } = await (await join("a", { serving: false })).runAlone(ruleFor("sales"));
     await store.writer.updateTable("leases").set({ owner: "b", epoch: 9 }).execute();
     await soon(() => lost.reason).toMatchObject({ code: "fenced" });
+  });
+
+  it("is not shown as in sync by a service that has lost its store", async () => {
+    const { join, pair } = await newCluster();
+    await pair.source.createDatabase(aDatabase("sales"));
+    const a = await join("a");
+    const { id } = await (await join("b", { serving: false })).runAlone(ruleFor("sales"));
+    const health = async () => (await a.getRule(id)).status.health.state;
+    await soon(health).toBe("in_sync");
+    a.link.down = true;
+    expect(await health()).toBe("error");
   });
 
   it("tidies no rule but its own", async () => {
