@@ -185,9 +185,12 @@ export class Comparer {
         const difference = differenceOf(differing);
         const outcome = outcomeOf(differing.key, difference, stored, rule, repaired);
         onOutcome?.(difference, outcome);
+        // One that began to wait after the walk must be looked for again, or it would pass for mended.
+        const wasDeferred =
+          outcome.outcome === "deferred" && this.#deferred?.listed.has(identityOf(difference));
+        if (!wasDeferred && found.size <= MOST_OBJECTS_KEPT) found.set(keyId(object), object);
         // The rule knows of it, and its problem tells. No repair could do more.
         if (outcome.outcome === "deferred") return;
-        if (found.size <= MOST_OBJECTS_KEPT) found.set(keyId(object), object);
         const isLeft = outcome.outcome === "left";
         // At once, since the walk may be long, or be cut short.
         if (count === 0 || (!isLeft && count === left))

@@ -278,6 +278,20 @@ describe("-await_files", () => {
     expect(await plan("db.*", AWAIT)).toEqual(["create db.orders/day=2", "defer db.orders/day=1"]);
   });
 
+  it("does not call mended what has begun to wait during the repair", async () => {
+    const { add, runner, repair, clock, target, copy, storage } = await withOrders();
+    await add("1", "a");
+    copy();
+    await clock.advance(MINUTE);
+    await target.createTable(plain);
+    await target.dropPartitions(orders, ["day=1"]);
+    storage.files.delete(`${day("1").location!.replace("adh1", "adh2")}/a`);
+    const outcomes = { mended: 0, left: 1, failed: 0, deferred: 1 };
+    expect((await repair(runner))?.outcomes).toEqual(outcomes);
+    await clock.advance(5 * MINUTE);
+    expect(runner.comparison()?.outcomes).toEqual(outcomes);
+  });
+
   it("does not call mended what an earlier owner found to be deferred", async () => {
     const scene = await withOrders();
     const { add, runner, repair, clock, target, store, ruleOf } = scene;
