@@ -145,8 +145,10 @@ export class Comparer {
       deferred && report?.rule === withoutSecrets(rule.text) ? new Outcomes(report, deferred) : undefined;
     const known = ledger.progress.differences;
     if (known) {
+      // A recheck under another text has forgotten what was out of its scope.
+      const objects = (outcomes?.unsettled ?? 0) > known.count ? undefined : known.objects;
       await this.#compare(run, {
-        rule: known.objects ? narrowedTo(rule, known.objects) : rule,
+        rule: objects ? narrowedTo(rule, objects) : rule,
         signal,
         onOutcome: (difference, outcome) => outcomes?.stillThere(difference, outcome),
       });

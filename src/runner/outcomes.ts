@@ -88,6 +88,12 @@ export class Outcomes {
     );
   }
 
+  /** How many differences were neither mended nor deferred when the report last said. */
+  get unsettled(): number {
+    const { differenceCount, outcomes } = this.#comparison;
+    return differenceCount - (outcomes?.mended ?? 0) - (outcomes?.deferred ?? this.#deferred.count);
+  }
+
   stillThere(difference: Difference, outcome: Outcome): void {
     const { differences, differenceCount } = this.#comparison;
     const id = identityOf(difference);

@@ -31,6 +31,16 @@ it("does not call a difference mended that an edit has only put out of scope", a
   expect(await outcomes()).toEqual({ mended: 0, left: 1, failed: 0 });
 });
 
+it("does not call a difference mended that was out of scope for a while", async () => {
+  const { call, target, compare, outcomes } = await withStranger();
+  await target.createTable(aTable("sales", "other"));
+  await compare({ repair: true });
+  for (const condition of ["sales.o*", "*"]) {
+    await call((it) => it.editRule(1, ruleWith("", undefined, condition)));
+    expect(await outcomes()).toEqual({ mended: 0, left: 2, failed: 0 });
+  }
+});
+
 it.each([
   ["comparison", "latestComparison"],
   ["restore", "latestRestore"],
