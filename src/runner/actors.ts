@@ -87,6 +87,9 @@ export function provideActors(host: ActorHost) {
       announce: ({ context: { kind } }) => void (kind !== "recheck" && comparer.begin(kind === "repair")),
       report: ({ context: { kind, error } }) => {
         if (kind !== "recheck") comparer.end(error?.message ?? null);
+        // Whoever ordered the next one must not take this one for it, while a stopped rule is between the two.
+        const next = host.context.nextComparison;
+        if (!error && next && next.kind !== "recheck") comparer.begin(next.kind === "repair");
         host.run.monitor.changed({ rows: true });
       },
     },

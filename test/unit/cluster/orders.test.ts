@@ -9,10 +9,11 @@ import { parseRule } from "../../../src/rules/parse.ts";
 import { systemClock } from "../../../src/runtime/clock.ts";
 import { withStoredRule } from "../../../src/service/stored-rule.ts";
 import { readDatabase } from "../../../src/state/open-database.ts";
-import { aDatabase } from "../../support/builders.ts";
+import { aDatabase, aTable } from "../../support/builders.ts";
 import { SimulatedClock } from "../../support/memory/clock.ts";
 import { addAndStart, MemoryPair, ruleFor, waitFor } from "../../support/memory-service.ts";
 import { tempFolder } from "../api/fake-service.ts";
+import { silence } from "../runner/silence.ts";
 import { linkTo, newCluster, newGate, TIMING } from "./cluster.ts";
 
 const soon = <T>(read: () => T) => expect.poll(read, { timeout: 10_000, interval: 10 });
@@ -62,6 +63,30 @@ describe("a stopped rule", () => {
     await service.startComparison(id, { repair: false });
     await service.stopRule(id, STOP);
     expect(await service.latestComparison(id)).toMatchObject({ state: "failed", equal: false });
+  });
+
+  it("does not answer a second comparison with the first, nor let its lease go between the two", async () => {
+    const { join, pair, runners } = await newCluster();
+    const service = await join("a");
+    const { id } = await service.createRule(ruleFor("sales"));
+    await pair.source.createDatabase(aDatabase("sales"));
+    await pair.target.createDatabase(aDatabase("sales"));
+    const first = silence(pair.source, "listTables");
+    await service.startComparison(id, { repair: false });
+    await soon(() => first.calls).toBe(1);
+    await pair.source.createTable(aTable("sales", "orders"));
+    await service.startComparison(id, { repair: false });
+    const between = silence(runners[0].state.read, "backlog");
+    onTestFinished(() => between.answer());
+    first.answer();
+    await soon(async () => (await service.machineOf(id)).active).toContain("rule.stopping");
+    expect(await service.latestComparison(id)).toMatchObject({ state: "running" });
+    await new Promise((resolve) => setTimeout(resolve, 10 * TIMING.pollMs));
+    between.answer();
+    await soon(() => service.latestComparison(id)).toMatchObject({
+      state: "done",
+      differences: expect.arrayContaining([expect.objectContaining({ name: "sales.orders" })]),
+    });
   });
 
   it("is not drained into a loop", async () => {
