@@ -21,6 +21,7 @@ import {
 } from "./leases.ts";
 import { type Answer, Mailbox, refusal } from "./mailbox.ts";
 import { EXCLUSIVE_TIMING, type LeaseTiming, Membership, SHARED_TIMING } from "./membership.ts";
+import { sweepOrders } from "./orders.ts";
 import type { ReplicaParts } from "./parts.ts";
 import { placeRules } from "./placement.ts";
 import { Publisher } from "./publisher.ts";
@@ -63,6 +64,8 @@ export class Supervisor implements LeaseOwner {
   #aloneId: number | undefined;
   #pollFailure: Fault | undefined;
   #wasDown = false;
+  /** The last poll read the rules' records. */
+  #hasPolled = false;
 
   constructor(parts: ReplicaParts) {
     this.parts = parts;
@@ -225,10 +228,15 @@ export class Supervisor implements LeaseOwner {
 
   async #poll(): Promise<void> {
     const { database } = this.parts;
+    const isAfterGap = !this.#hasPolled;
+    this.#hasPolled = false;
     if (this.#closing.signal.aborted || this.#membership.failure) return;
     const replicas = await this.#livingReplicas();
+    // An asker who was told of a timeout meanwhile could not withdraw the order.
+    if (isAfterGap) await sweepOrders(database);
     const records = await this.records.read(database.exclusive ? database.reader : database.control);
     this.lastRecords = records;
+    this.#hasPolled = true;
     const active = records.filter((record) => record.state === "ACTIVE");
     const takers = this.#takers(replicas);
     this.reportsUnleased = takers.toSorted()[0] === this.parts.replicaId;

@@ -4,6 +4,7 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import * as housekeeping from "../../../src/cluster/housekeeping.ts";
 import { Lease } from "../../../src/cluster/lease.ts";
 import { Membership } from "../../../src/cluster/membership.ts";
+import { insertOrder } from "../../../src/cluster/orders.ts";
 import { Fault } from "../../../src/model/fault.ts";
 import { parseRule } from "../../../src/rules/parse.ts";
 import { systemClock } from "../../../src/runtime/clock.ts";
@@ -242,4 +243,18 @@ describe("sync", () => {
     const empty = tempFolder();
     expect([await idIn(empty), readdirSync(empty)]).toEqual([undefined, []]);
   });
+});
+
+it("an order that expired while the store was down is not carried out", async () => {
+  const { join, store } = await newCluster();
+  const a = await join("a");
+  const { id } = await a.createRule(ruleFor("sales"));
+  a.link.down = true;
+  await soon(async () => (await a.readiness()).ready).toBe(false);
+  await insertOrder({ db: store.writer, phrases: store.phrases }, id, "repair", -1);
+  a.link.down = false;
+  await soon(() =>
+    store.reader.selectFrom("requests").where("answer", "is", null).selectAll().execute(),
+  ).toEqual([]);
+  expect(await a.latestComparison(id)).toBeUndefined();
 });
