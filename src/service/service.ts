@@ -1,7 +1,7 @@
 import { HISTORY_MS } from "../cluster/housekeeping.ts";
 import { readSamples } from "../cluster/reports.ts";
 import { type LoneRun, Supervisor } from "../cluster/supervisor.ts";
-import { messageOf } from "../model/fault.ts";
+import { isPromoted, messageOf } from "../model/fault.ts";
 import { parseRule } from "../rules/parse.ts";
 import { type Clock, withinTime } from "../runtime/clock.ts";
 import { getAction } from "../state/actions.ts";
@@ -132,6 +132,8 @@ export async function assembleService(parts: ServiceParts): Promise<Service> {
       const takeText = (): Promise<void> =>
         changeRules(database, async (db) => {
           const record = await views.record(id, db);
+          // It can be promoted until the lease is ours.
+          if (record.promotion) throw isPromoted(record);
           await replaceText(db, record, definitionOf(candidate, parts.clock.wallTime()));
         });
       return supervisor.runAlone(id, takeText);

@@ -1,10 +1,12 @@
 import { describe, expect, it, vi } from "vitest";
 import { insertOrder, readAnswer } from "../../../src/cluster/orders.ts";
 import { Fault } from "../../../src/model/fault.ts";
+import { systemClock } from "../../../src/runtime/clock.ts";
 import { aDatabase, aTable } from "../../support/builders.ts";
 import { MemoryStorage } from "../../support/memory/storage.ts";
 import { addAndStart, ruleFor, waitFor } from "../../support/memory-service.ts";
-import { newCluster } from "./cluster.ts";
+import { silence } from "../runner/silence.ts";
+import { newCluster, newGate, TIMING } from "./cluster.ts";
 
 const soon = <T>(read: () => T) => expect.poll(read, { timeout: 10_000, interval: 10 });
 const IN_TIME = { timeoutMs: 20_000 };
@@ -258,6 +260,24 @@ describe("a promoted rule", () => {
     await join("b");
     await soon(() => readAnswer(store, order)).toContain("is promoted");
     expect(await target.listTables("sales")).toEqual([]);
+  });
+
+  it("is not run by a sync that was waiting for its lease", async () => {
+    const { source, service, id, promote, join } = await following();
+    await service.stopRule(id, { ...IN_TIME, drain: false });
+    const held = silence(source, "listTables");
+    await service.startComparison(id, { repair: false });
+    const [polls, clock] = [newGate(), { ...systemClock }];
+    const b = await join("b", { serving: false, clock, timing: { ...TIMING, pollMs: 11 } });
+    const waits = vi.fn((callback: () => void) => void polls.promise.then(callback));
+    clock.setTimeout = (callback, ms) => (ms === 11 ? waits(callback) : systemClock.setTimeout(callback, ms));
+    const sync = b.runAlone(ruleFor("sales"));
+    await soon(() => waits).toHaveBeenCalled();
+    held.answer();
+    await promote();
+    clock.setTimeout = systemClock.setTimeout;
+    polls.resolve();
+    await expect(sync.then(() => "it runs")).rejects.toMatchObject(PROMOTED);
   });
 
   it("is taken up by sync with its consent", async () => {
