@@ -29,8 +29,8 @@ import type { ServiceParts } from "./service-parts.ts";
 
 /** Long enough for a takeover. */
 export const ANSWER_TIMEOUT_MS = 30_000;
-/** A start or resync is on record at once. The caller waits this long so that the status shows it too. */
-const COURTESY_MS = 5_000;
+/** A start, an edit or a resync is on record at once. The caller waits this long so that the status shows it too. */
+export const COURTESY_MS = 5_000;
 const NO_REPLICA = "Check that a replica is running, and ask again.";
 
 function assertNotFinished(record: RuleRecord): void {

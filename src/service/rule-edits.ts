@@ -29,7 +29,7 @@ import {
   runningAmong,
   type Uuids,
 } from "./rule-checks.ts";
-import { ANSWER_TIMEOUT_MS, assertNotRunBySync, timeout } from "./rule-control.ts";
+import { ANSWER_TIMEOUT_MS, assertNotRunBySync, COURTESY_MS, timeout } from "./rule-control.ts";
 import { ChangeRefused, type RuleChange } from "./rule-service.ts";
 import type { ServiceParts } from "./service-parts.ts";
 
@@ -90,7 +90,11 @@ export class RuleEdits {
     });
     if (dryRun) return changes.map((change) => (change.action === "add" ? null : change.id));
     this.#supervisor.wake();
-    await Promise.all(stored.map(({ stop }) => stop && this.#stopped(stop)));
+    const { mailbox } = this.#supervisor;
+    await Promise.all([
+      ...stored.map(({ stop }) => stop && this.#stopped(stop)),
+      ...stored.map(({ restart }) => restart && mailbox.collect(restart, COURTESY_MS).catch(() => {})),
+    ]);
     return stored.map(({ id }) => id);
   }
 
@@ -211,7 +215,7 @@ export class RuleEdits {
     db: Sql,
     step: Step,
     records: readonly RuleRecord[],
-  ): Promise<{ id: number; stop?: OrderedStop }> {
+  ): Promise<{ id: number; stop?: OrderedStop; restart?: number }> {
     const { clock, hasEventStore, database } = this.#parts;
     const now = clock.wallTime();
     if (step.action === "add") {
@@ -232,7 +236,9 @@ export class RuleEdits {
     }
     if (step.candidate) await replaceText(db, record, definitionOf(step.candidate, now, record));
     if (step.name !== undefined) await setRuleName(db, id, step.name);
-    return { id };
+    if (!step.candidate || record.state !== "ACTIVE") return { id };
+    // Until its owner has taken the new text, its health is that of the old one.
+    return { id, restart: await insertOrder({ db, phrases: database.phrases }, id, "start", COURTESY_MS) };
   }
 
   async #stopped({ record, order }: OrderedStop): Promise<void> {

@@ -258,3 +258,14 @@ it("an order that expired while the store was down is not carried out", async ()
   ).toEqual([]);
   expect(await a.latestComparison(id)).toBeUndefined();
 });
+
+it("an edit is not answered with the health of the text before it", async () => {
+  const { join, pair } = await newCluster();
+  for (const db of ["sales", "hr"]) await pair.source.createDatabase(aDatabase(db));
+  const [a, b] = [await join("a"), await join("b", { serving: false })];
+  const id = await addAndStart(a, ruleFor("sales"));
+  await waitFor(a, id);
+  onTestFinished(stall(pair.source));
+  const { status } = await b.editRule(id, ruleFor("*"));
+  expect(status.health.state).not.toBe("in_sync");
+});
