@@ -220,10 +220,10 @@ export class Comparer {
     return result;
   }
 
-  /** For a rule that has never run, all is still to be copied, and nothing differs in particular. */
+  /** A rule that has never run has all still to copy, and a promoted one's target is its users' to change. */
   async #store({ state, ledger, monitor }: Run, change: (known: Differences) => Differences): Promise<void> {
     const stored = await state.read.progress();
-    if (!stored?.cursor || (!stored.differences && !change(undefined))) return;
+    if (!stored?.cursor || (!stored.differences && (stored.promoted || !change(undefined)))) return;
     await ledger.save((progress) => ({ ...progress, differences: change(progress.differences) }));
     monitor.changed({ rows: false });
   }

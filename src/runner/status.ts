@@ -70,7 +70,8 @@ export function statusOf(summary: Summary, live: LiveFacts, now: number): RuleSt
   const fetchedEventId = progress.cursor?.eventId ?? null;
   // A poll counts once its first page is recorded, or events out of scope would make `inSync` flicker.
   const sourceEventId = (error && live.sourceEventId) || (progress.sourceEventId ?? null);
-  const pending = backlog.rows + backlog.reads;
+  // A snapshot that has not begun stands for the read that it begins with.
+  const pending = backlog.rows + backlog.reads + Number(progress.snapshotDue !== undefined);
   const behind = (sourceEventId ?? 0) > (fetchedEventId ?? 0);
   // The first event not fetched is no older than the last one that was; but that may be from a quiet week ago.
   const unfetchedSince =

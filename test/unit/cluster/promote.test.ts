@@ -87,6 +87,28 @@ describe("a promotion", () => {
     expect(target.writes.seen(ORDERS)).toBe("1-8");
   });
 
+  it("is not complete, nor is a drain, while a wider scope is still to be read", async () => {
+    const { source, service, id, promote } = await following(
+      "cc",
+      ruleFor("sales").replace("sales.*", "sales.o*"),
+    );
+    await source.createTable(aTable("sales", "returns"));
+    await service.stopRule(id, { drain: false, ...IN_TIME });
+    await service.editRule(id, ruleFor("sales"));
+    expect((await service.stopRule(id, { drain: true, ...IN_TIME })).pending).toBe(1);
+    expect((await promote()).complete).toBe(false);
+  });
+
+  it("stays complete when a comparison later finds what the target's users have done", async () => {
+    const { target, service, id, promote } = await following("cc");
+    expect((await promote()).complete).toBe(true);
+    await target.dropTable(ORDERS);
+    await service.startComparison(id, { repair: false });
+    await soon(() => service.latestComparison(id)).toMatchObject({ state: "done", equal: false });
+    expect((await promote()).complete).toBe(true);
+    expect(await target.listTables("sales")).toEqual([]);
+  });
+
   it("does not take an earlier promotion for its own", async () => {
     const { source, target, service, id, promote } = await following("cc");
     await promote({ spareIds: 0 });
