@@ -1,4 +1,5 @@
 /** Has the applier write a restore's rows, and tells what it has left. */
+import { NO_PROGRESS } from "../../../projections/progress.ts";
 import { Applier, type ApplierOptions } from "../../apply/applier.ts";
 import { Ledger } from "../../ledger/ledger.ts";
 import { distinctKeys } from "../../model/key-map.ts";
@@ -62,6 +63,9 @@ export async function applyRows(options: Applying): Promise<void> {
   const { rule, scratch, clock, signal, onProgress } = options;
   const actions = new Set<TargetAction>();
   const state = collectingActions(scratch.state, actions);
+  // Otherwise the ledger takes these rows for an older store's, and asks for reads that nobody answers.
+  const progress = { ...NO_PROGRESS, hasWriteIds: rule.writeIds !== "off" };
+  await state.transaction((writer) => writer.saveProgress(progress));
   const streams = new SqlStreams(scratch.database);
   const bell = new Bell(clock);
   const ledger = new Ledger({ ...options, state, streams, stream: "restore", onCommit: () => {} });

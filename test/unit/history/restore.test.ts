@@ -236,6 +236,17 @@ describe("a restore", () => {
     }
   });
 
+  it("brings back the constraints of a transactional table with its database", async () => {
+    const { source, wait, moment, restore } = await withSales();
+    await source.ddl.createTableWithConstraints(acid, [aConstraint("acid_pk")]);
+    await wait();
+    const { at } = await moment();
+    await source.ddl.dropDatabaseCascade("sales");
+    await wait();
+    expect(await restore({ name: "sales.*", at, dest: SOURCE })).toMatchObject({ complete: true });
+    expect(await source.getConstraints(acid)).toMatchObject([{ name: "acid_pk" }]);
+  });
+
   it("gives a renamed table's old name no constraint that the new one has", async () => {
     const { source, before, wait, restore } = await withSales();
     await source.ddl.renameTable(orders, { ...orders, table: "orders2" });
