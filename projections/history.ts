@@ -7,7 +7,9 @@ import type { RuleTotals } from "../src/model/status.ts";
 import type { StreamEvent } from "../src/model/stream-events.ts";
 import { parseRule } from "../src/rules/parse.ts";
 import type { Mapping } from "../src/rules/rule.ts";
+import { desire } from "./desire.ts";
 import { isAheadOfLog } from "./progress.ts";
+import type { Known, KnownRow } from "./projection.ts";
 import { unmap } from "./unmapping.ts";
 
 /** These can tell of changes that the source did not log. Any other read belongs to whatever asked for it. */
@@ -114,5 +116,35 @@ export function unmapperOf(current: Mapping, history: HistoryProgress | undefine
     const mapping = former?.find(({ until }) => from <= until)?.mapping ?? current;
     const db = mapping.sourceDatabase(key.db) ?? key.db;
     return { key: db === key.db ? key : { ...key, db }, desired: unmap(mapping, desired), from };
+  };
+}
+
+/**
+ * For a logged event, while rows may still have a former mapping. What it takes over from such a row gets a new date,
+ * and so is read backwards through the present mapping.
+ */
+export function asMappedNow(known: Known, original: Unmapper): Known {
+  const remap = (row: KnownRow): KnownRow => {
+    const { key, desired, changedAt } = row;
+    // They have nothing to map, and would lose their writers.
+    if (!desired || desired.kind === "write_ids") return row;
+    return { ...row, desired: desire(known.rule, original(key, desired, changedAt).desired) };
+  };
+  // Getters, since asking for what was not loaded for the event throws.
+  return {
+    rule: known.rule,
+    row(key) {
+      const row = known.row(key);
+      return row && remap(row);
+    },
+    get constraints() {
+      return known.constraints.map(remap);
+    },
+    get grants() {
+      return known.grants;
+    },
+    get related() {
+      return known.related;
+    },
   };
 }

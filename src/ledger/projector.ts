@@ -1,4 +1,4 @@
-import { datesOf, historyAfter, totalsAfter, unmapperOf } from "../../projections/history.ts";
+import { asMappedNow, datesOf, historyAfter, totalsAfter, unmapperOf } from "../../projections/history.ts";
 import { progressAfter } from "../../projections/progress.ts";
 import { project } from "../../projections/project.ts";
 import type { Change, KnownRow } from "../../projections/projection.ts";
@@ -82,7 +82,9 @@ export class Projector {
       const since = { position, time: Math.min(now, event.metadata.sourceTime ?? now) };
       const searches = searchesFor(this.#rule, event);
       const known = knownFrom(this.#rule, this.#rows, searches && (await this.#search(searches)));
-      const changes = project(event, known);
+      // A read must see a row as it is stored, in order to replace it.
+      const remaps = before.history?.formerRules !== undefined && dates.logged.has(event);
+      const changes = project(event, remaps ? asMappedNow(known, original) : known);
       const unloaded = this.#unloaded(changes);
       if (unloaded.length > 0) await loadInto(this.#rows, this.#state, unloaded);
       for (const change of changes) {

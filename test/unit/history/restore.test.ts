@@ -247,6 +247,21 @@ describe("a restore", () => {
     expect(await source.getConstraints(acid)).toMatchObject([{ name: "acid_pk" }]);
   });
 
+  it("has the source's locations for what got statistics before an edited mapping was read", async () => {
+    const { source, wait, stop, call, moment, restore } = await withSales();
+    await stop();
+    await source.setTableStatistics(await source.getTable(customers), [longStatistics("id")]);
+    await source.setPartitionStatistics(orders, new Map([["day=2", [longStatistics("id")]]]));
+    const { at, dump } = await moment();
+    await call((it) => it.editRule(1, ruleWith("", '-nameservice_rename "adh1 adh3"')));
+    await call((it) => it.startRule(1));
+    await wait();
+    await source.ddl.dropDatabaseCascade("sales");
+    await wait();
+    await restore({ name: "sales.*", at, dest: SOURCE });
+    expect(await differences(dump, source)).toEqual([]);
+  });
+
   it("gives a renamed table's old name no constraint that the new one has", async () => {
     const { source, before, wait, restore } = await withSales();
     await source.ddl.renameTable(orders, { ...orders, table: "orders2" });
