@@ -2,8 +2,7 @@
 import { NO_PROGRESS } from "../../../projections/progress.ts";
 import { Applier, type ApplierOptions } from "../../apply/applier.ts";
 import { Ledger } from "../../ledger/ledger.ts";
-import { distinctKeys } from "../../model/key-map.ts";
-import { type EntityKey, objectOf } from "../../model/names.ts";
+import type { EntityKey } from "../../model/names.ts";
 import { blocked, cureOf, isCause } from "../../model/problems.ts";
 import type { RestoreResult } from "../../model/restore.ts";
 import { AWAITING_STATUSES } from "../../model/rows.ts";
@@ -101,11 +100,11 @@ export async function applyRows(options: Applying): Promise<void> {
   if (failure) throw failure.error;
 }
 
-/** The problems of what is not written, and the objects that those are in. */
+/** The problems of what is not written, and its keys. */
 export async function leftOver(
   { database, state }: Scratch,
   now: number,
-): Promise<{ problems: RestoreResult["problems"]; objects: readonly EntityKey[] }> {
+): Promise<{ problems: RestoreResult["problems"]; keys: readonly EntityKey[] }> {
   const session = readSession(database, state.ruleId);
   const items: Problem[] = [];
   let total = 0;
@@ -126,7 +125,7 @@ export async function leftOver(
   });
   return {
     problems: { total: total + postponed.length, items },
-    objects: distinctKeys([...postponed, ...stuck].map(objectOf)),
+    keys: [...postponed, ...stuck],
   };
 }
 

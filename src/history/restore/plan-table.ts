@@ -1,6 +1,7 @@
 /** The part of a restore's plan that is about one table. */
 import type { Original } from "../../../projections/history.ts";
 import { ended } from "../../../projections/promotion.ts";
+import { restoredOn } from "../../apply/surroundings.ts";
 import type { Table } from "../../model/entities.ts";
 import { distinctKeys } from "../../model/key-map.ts";
 import type { AccessKind, ChildKind } from "../../model/kinds.ts";
@@ -230,7 +231,8 @@ export async function planTable(plan: Planning, original: Original, database: In
     },
     async write_ids() {
       if (!isTransactional(definition)) return;
-      if (isOurs)
+      const [mark] = await restoredOn(plan, [writeIdsKey(table.key)]);
+      if (isOurs || mark?.unfinished !== undefined)
         await add(await decide(plan, "write_ids", await endedWriteIds(plan, table, database), place));
       else await warnOfOtherRows(plan, table, database);
     },

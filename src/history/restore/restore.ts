@@ -144,9 +144,9 @@ export async function restore(options: RestoreOptions): Promise<RestoreResult> {
       target: rows.latecomers.sparedOn(target),
       onProgress: (applied) => onProgress({ counts: report.counts, applied }),
     });
-    const { problems, objects } = await leftOver(scratch, clock.wallTime());
+    const { problems, keys } = await leftOver(scratch, clock.wallTime());
     const forget = !isRulesTarget && !(await isTargetOfRule(past.session, facts.id));
-    await state.transaction((writer) => writer.finishRestored(order.id, { except: objects, forget }));
+    await rows.finish(keys, { forget });
     return { ...report.result(), problems };
   } finally {
     await scratch.database.close();

@@ -2,6 +2,7 @@
 import type { Restored } from "../../model/history.ts";
 import { KeyMap } from "../../model/key-map.ts";
 import { OBJECT_KINDS } from "../../model/kinds.ts";
+import type { EntityKey } from "../../model/names.ts";
 import type { RestoreOrder } from "../../model/restore.ts";
 import { type Claim, isOfKind } from "../../model/rows.ts";
 import type { RowWrite, RuleState } from "../../state/rule-state.ts";
@@ -67,6 +68,19 @@ export class RestoreRows {
     const some = this.#unrecorded;
     this.#unrecorded = [];
     if (some.length > 0) await state.transaction((writer) => writer.putRestored(ids.state, some));
+  }
+
+  /** Only what is `left` stays unfinished. The rest of its table is in use from now on, and no later restore's to alter. */
+  finish(left: readonly EntityKey[], { forget }: { forget: boolean }): Promise<void> {
+    const { order, startedAt, state, ids } = this.#options;
+    const except = left.filter(({ kind }) => OBJECT_KINDS.includes(kind));
+    const within = left
+      .filter(({ kind }) => !OBJECT_KINDS.includes(kind))
+      .map((key): Restored => ({ key, at: order.at, time: startedAt, unfinished: order.id }));
+    return state.transaction(async (writer) => {
+      await writer.finishRestored(order.id, { except, forget });
+      if (within.length > 0) await writer.putRestored(ids.state, within);
+    });
   }
 
   #write(decisions: readonly Decision[]): Promise<void> {

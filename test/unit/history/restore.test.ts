@@ -219,6 +219,40 @@ describe("a restore", () => {
     },
   );
 
+  it("takes no leave to alter a table from an earlier restore that left only a part of it", async () => {
+    const { source, before, wait, restore } = await withSales();
+    await source.dropTable(orders);
+    await wait();
+    const request = { name: "sales.orders", at: before.at, dest: SOURCE };
+    vi.spyOn(source, "addConstraint").mockRejectedValueOnce(new Refusal("MetaException", "not today"));
+    expect((await restore(request)).complete).toBe(false);
+    const [first] = await source.getPartitions(orders, ["day=1"]);
+    await source.alterPartitions(orders, [{ ...first, parameters: { ...first.parameters, note: "new" } }]);
+    await source.alterTable({ ...(await source.getTable(orders)), owner: "bob" });
+    const inUse = await dumpMetastore(source);
+    for (const name of ["sales.orders/day=1", "sales.orders"]) {
+      expect((await restore({ ...request, name })).complete).toBe(false);
+      expect(await differences(inUse, source)).toEqual([]);
+    }
+  });
+
+  it("gives a table the write ids that were refused, when it is run again", async () => {
+    const { source, target, wait, restore, moment } = await withSales();
+    await source.createTable(acid);
+    source.writes.play(acid, "cac");
+    await wait();
+    const { at } = await moment();
+    source.writes.dropWithData(acid);
+    await wait();
+    const refused = (["allocateWriteIds", "jumpToWriteId", "startWriteIds"] as const).map((method) =>
+      vi.spyOn(target, method).mockRejectedValue(new Refusal("MetaException", "not today")),
+    );
+    expect((await restore({ name: "sales.acid", at })).complete).toBe(false);
+    for (const spy of refused) spy.mockRestore();
+    expect((await restore({ name: "sales.acid", at })).complete).toBe(true);
+    expect(target.writes.seen(acid)).toBe("1,3");
+  });
+
   it("leaves a partition alone that somebody adds after the plan", async () => {
     const { source, before, wait, stop, restore } = await withSales();
     await source.dropPartitions(orders, ["day=1", "day=2"]);
