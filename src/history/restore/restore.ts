@@ -1,4 +1,5 @@
 /** A restore: plan from the past, put on record what will be written, and let the applier write it. */
+import { keysOf } from "../../apply/sent-writes.ts";
 import { asKnownTo, targetFacts } from "../../apply/target.ts";
 import type { Storage } from "../../files/storage.ts";
 import { abandonable } from "../../hive/abandon.ts";
@@ -8,7 +9,7 @@ import type { Table, TableName } from "../../model/entities.ts";
 import { timeOf } from "../../model/history.ts";
 import { databaseKey, tableKey } from "../../model/names.ts";
 import type { RestoreOrder, RestoreResult } from "../../model/restore.ts";
-import { isOfKind } from "../../model/rows.ts";
+import { isOfKind, type OpenCall } from "../../model/rows.ts";
 import type { Rule } from "../../rules/rule.ts";
 import { type Clock, sleep } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
@@ -71,6 +72,23 @@ async function letDropsEnd({ state, clock, tuning, signal, isApplying }: Restore
     await sleep(clock, LOOK_EVERY_MS, signal);
 }
 
+/** A write of the rule's that has no answer yet could undo the restore. As in `wait`, it has until its second look. */
+async function letLateWritesLand(
+  { state, clock, tuning, signal }: RestoreOptions,
+  databases: readonly string[],
+) {
+  const deadline = clock.now() + tuning.secondLookMs;
+  const mayLand = (call: OpenCall): boolean =>
+    !call.lookedAgain &&
+    (call.recheckAt ?? deadline) > clock.now() &&
+    keysOf(call).some(({ db }) => databases.includes(db));
+  const open = async () => (await state.read.openCalls()).filter(mayLand).map(({ id }) => id);
+  // Only those that are open now, or a busy rule would always have one.
+  const awaited = new Set(await open());
+  while (clock.now() < deadline && (await open()).some((id) => awaited.has(id)))
+    await sleep(clock, LOOK_EVERY_MS, signal);
+}
+
 function warnOfLimits({ order, rule, lastPollTime }: RestoreOptions, report: PlanReport, db: string): void {
   if (lastPollTime !== null && lastPollTime + SILENCE_MS < timeOf(order.at)) {
     const reason = `the rule last heard from its source at ${formatTime(lastPollTime)}, so it is restored as it was then`;
@@ -128,7 +146,11 @@ export async function restore(options: RestoreOptions): Promise<RestoreResult> {
     return { ...NOTHING_RESTORED, ...report.result() };
   }
 
-  if (isRulesTarget) await letDropsEnd(options);
+  if (isRulesTarget) {
+    const databases = selected.map(({ db }) => rule.mapping.targetDatabase(db));
+    await letDropsEnd(options);
+    await letLateWritesLand(options, databases);
+  }
   const scratch = await openScratch(state);
   try {
     const ids = { state: facts.id, scratch: ownFacts.id };

@@ -376,6 +376,21 @@ describe("what is restored on the target", () => {
     expect(await differences(expectedDump(before.dump, MAPPED), target)).toEqual([]);
   });
 
+  it("outlasts a drop of the rule's that got no answer and lands late", async () => {
+    const { source, target, before, restore, clock } = await withSales();
+    const drop = target.dropTable.bind(target);
+    vi.spyOn(target, "dropTable").mockImplementationOnce(async (table) => {
+      // Hive refuses it if the table is gone by then.
+      void clock.delay(60_000).then(() => drop(table).catch(() => {}));
+      throw new NoAnswer("it is held up", { sent: true });
+    });
+    await source.dropTable(orders);
+    await clock.advance(15_000);
+    expect(await restore({ name: "sales.orders", at: before.at })).toMatchObject({ complete: true });
+    await clock.advance(120_000);
+    expect(await differences(expectedDump(before.dump, MAPPED), target)).toEqual([]);
+  });
+
   it("is the rule's again once the source has it", async () => {
     const { source, target, before, wait, restore, compare, count } = await withSales();
     await source.ddl.dropDatabaseCascade("sales");
