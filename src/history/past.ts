@@ -1,7 +1,8 @@
 /** The source as it was at any moment: the rows that have not changed since, and the versions of those that have. */
 import { historyFrom, type Original, type Unmapper, unmapperOf } from "../../projections/history.ts";
+import { unreadUntil } from "../../projections/unread.ts";
 import { messageOf, Rejection } from "../model/fault.ts";
-import { type Moment, momentOf, timeOf } from "../model/history.ts";
+import { type Moment, momentOf, timeOf, type Unread } from "../model/history.ts";
 import { distinctKeys, KeyMap } from "../model/key-map.ts";
 import type { EntityKey } from "../model/names.ts";
 import type { HistoryRange } from "../model/restore.ts";
@@ -10,6 +11,7 @@ import { parseRule } from "../rules/parse.ts";
 import type { Mapping } from "../rules/rule.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { trimmedUntil } from "../state/history/trim.ts";
+import { findLackingReads, findUnread } from "../state/history/unread.ts";
 import { findUnchangedKeys, findVersionKeys, getVersions, type Place } from "../state/history/versions.ts";
 import { getRows } from "../state/rule/row-reads.ts";
 import type { RuleSession } from "../state/rule/tallies.ts";
@@ -128,6 +130,12 @@ export class Past {
     const others = at === PRESENT ? [] : keys.filter((key) => !found.get(key));
     for (const version of await getVersions(this.session, others, at)) found.set(version.key, version);
     return keys.flatMap((key) => found.get(key) ?? []);
+  }
+
+  /** What the rule had not read at the moment. If it still has not, that lasts until `PRESENT`. */
+  async unread(at: Moment): Promise<Unread[]> {
+    const open = (await findLackingReads(this.session)).flatMap((request) => unreadUntil(request, PRESENT));
+    return [...open.filter(({ from }) => from <= at), ...(await findUnread(this.session, at))];
   }
 
   /** Null where the rows of that name are another database's. */

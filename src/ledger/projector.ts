@@ -10,7 +10,9 @@ import {
   readsBeside,
 } from "../../projections/read-request.ts";
 import { type Searches, searchesFor } from "../../projections/touches.ts";
+import { readOfArrival, unreadFrom, unreadUntil } from "../../projections/unread.ts";
 import type { TableName } from "../model/entities.ts";
+import type { Moment } from "../model/history.ts";
 import { distinctKeys, KeyMap } from "../model/key-map.ts";
 import { isAccessKind, isRightKind } from "../model/kinds.ts";
 import {
@@ -42,6 +44,7 @@ export interface Projected {
 type ReadStep = { readonly key: ReadKey } & (
   | { readonly raise: ReadRequest; readonly inherit: ReadKey | undefined }
   | { readonly resumeAfter: string | undefined }
+  | { readonly unreadFrom: Moment }
 );
 
 /** Runs the projections over a batch of events inside one transaction, reading and writing rows in bulk. */
@@ -87,17 +90,22 @@ export class Projector {
       const changes = project(event, remaps ? asMappedNow(known, original) : known);
       const unloaded = this.#unloaded(changes);
       if (unloaded.length > 0) await loadInto(this.#rows, this.#state, unloaded);
+      const arrivals = this.#arrivals(changes, event);
       for (const change of changes) {
         if (change.type === "clear") await this.#clear(change.table, event, since, past);
         else this.#note(change, event, since, past);
       }
+      for (const key of arrivals)
+        this.#readSteps.push({ key, unreadFrom: dates.logged.get(event) ?? dates.end });
       for (const key of answeredBy(event))
         this.#readSteps.push({ key, resumeAfter: event.metadata.resumeAfter });
     }
     await this.#flush();
     const totals = totalsAfter(after.totals, await past.save());
     const progress = { ...after, totals, history: historyAfter(events, after, dates) };
-    const answersRefused = await this.#saveReads();
+    const { answersRefused, ended } = await this.#saveReads();
+    const unread = ended.flatMap((request) => unreadUntil(request, dates.end));
+    if (unread.length > 0) await this.#state.addUnread(unread);
     return { progress, live: this.#live.values(), objects: this.#objects.values(), answersRefused };
   }
 
@@ -107,6 +115,16 @@ export class Projector {
     for (const change of changes)
       if (change.type === "put" && !isAccessKind(change.key.kind) && this.#rows.get(change.key) === undefined)
         keys.push(change.key);
+    return keys;
+  }
+
+  #arrivals(changes: readonly Change[], event: StreamEvent): ReadKey[] {
+    const keys: ReadKey[] = [];
+    for (const change of changes) {
+      if (change.type !== "put" || change.key.kind !== "table") continue;
+      const key = readOfArrival(event, this.#rows.get(change.key)?.desired, change.desired);
+      if (key) keys.push(key);
+    }
     return keys;
   }
 
@@ -199,10 +217,10 @@ export class Projector {
     this.#searchesAreStale = false;
   }
 
-  /** Gives `answersRefused`. */
-  async #saveReads(): Promise<boolean> {
+  async #saveReads(): Promise<{ answersRefused: boolean; ended: readonly ReadRequest[] }> {
+    const ended: ReadRequest[] = [];
     const keys = distinctKeys(this.#readSteps.map(({ key }) => key));
-    if (keys.length === 0) return false;
+    if (keys.length === 0) return { answersRefused: false, ended };
     const stored = await this.#state.getReads(keys);
     const requests = new Map(stored.map((request) => [keyId(request.key), request]));
     for (const step of this.#readSteps) {
@@ -213,11 +231,16 @@ export class Projector {
         // What an answer asks for in turn is as old as the question, so that `wait` covers it.
         const since = (step.inherit && requests.get(keyId(step.inherit))?.since) ?? step.raise.since;
         next = raiseRead(existing, { ...step.raise, since });
+      } else if ("unreadFrom" in step) {
+        next = existing && { ...existing, unreadFrom: step.unreadFrom };
       } else {
         next = existing && answerRead(existing, step.resumeAfter);
       }
-      if (next) requests.set(id, next);
+      // What was lacking is so until the request ends, however often it is raised again.
+      const from = existing && unreadFrom(existing);
+      if (next) requests.set(id, from === undefined ? next : { ...next, unreadFrom: from });
       else requests.delete(id);
+      if (existing && !next) ended.push(existing);
     }
     const done = keys.filter((key) => !requests.has(keyId(key)));
     if (done.length > 0) await this.#state.deleteReads(done);
@@ -225,10 +248,12 @@ export class Projector {
     const unblocked = stored.filter(
       ({ key, retryAt }) => retryAt !== undefined && requests.get(keyId(key))?.retryAt === undefined,
     );
-    if (unblocked.length === 0) return false;
+    if (unblocked.length === 0) return { answersRefused: false, ended };
     await this.#unblock(unblocked.map(({ key }) => key));
-    const answered = new Set(this.#readSteps.flatMap((step) => ("raise" in step ? [] : keyId(step.key))));
-    return unblocked.some(({ key }) => answered.has(keyId(key)));
+    const answered = new Set(
+      this.#readSteps.flatMap((step) => ("resumeAfter" in step ? keyId(step.key) : [])),
+    );
+    return { answersRefused: unblocked.some(({ key }) => answered.has(keyId(key))), ended };
   }
 
   /** An entity stays blocked while another read of it is still refused. */

@@ -1,4 +1,5 @@
 import { historyAfterEdit, unmapperOf } from "../../projections/history.ts";
+import { unreadUntil } from "../../projections/unread.ts";
 import { momentOf } from "../model/history.ts";
 import { ACCESS_KINDS, isAccessKind } from "../model/kinds.ts";
 import { CHILD_KINDS, type EntityKey, OBJECT_KINDS } from "../model/names.ts";
@@ -30,6 +31,8 @@ async function release(
     if (kind === "database") await state.deleteRows({ db, kinds: ["database_grant"] });
   }
   await state.deleteClaims((await state.ownClaimKeys()).filter(leaves));
+  const open = await state.dueReads(Number.MAX_SAFE_INTEGER, Number.MAX_SAFE_INTEGER);
+  await state.addUnread(open.flatMap((request) => unreadUntil(request, momentOf(since.time))));
   await state.clearReads();
 }
 

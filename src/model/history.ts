@@ -1,6 +1,7 @@
 /** A rule's past, under the source's names and locations. These are stored formats. */
 import type { TableName } from "./entities.ts";
 import type { EntityKey } from "./names.ts";
+import type { ReadKey } from "./stream-events.ts";
 
 /** Epoch microseconds. Hive's times are whole seconds, so the last digits only keep its events apart. */
 export type Moment = number;
@@ -30,6 +31,13 @@ export interface Drop {
   readonly renamedTo?: TableName;
   /** Hive deletes the files of such a table, and of its partitions, with them. */
   readonly ownsFiles?: true;
+}
+
+/** A time in which the rows lacked what this read was to bring, so that the history does too. */
+export interface Unread {
+  readonly key: ReadKey;
+  readonly from: Moment;
+  readonly until: Moment;
 }
 
 /** That a restore wrote an entity to a metastore, or found it there when the source no longer had it. */

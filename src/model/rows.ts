@@ -195,6 +195,8 @@ export interface ReadRequest {
   readonly again?: Since;
   /** Set while the source refuses the read. */
   readonly retryAt?: number;
+  /** Since when the rows lack what it is to bring. Read it through `unreadFrom`. */
+  readonly unreadFrom?: Moment;
 }
 
 /** One rule's claim to a database, function or table name on a target, or to a table's write ids. */

@@ -2,7 +2,7 @@
 import type { StoredSeen } from "../files/seen-files.ts";
 import type { Awaited } from "../model/awaited.ts";
 import type { TableName } from "../model/entities.ts";
-import type { Drop, Restored } from "../model/history.ts";
+import type { Drop, Restored, Unread } from "../model/history.ts";
 import type { EntityKey } from "../model/names.ts";
 import type { KeyedProblem } from "../model/problems.ts";
 import type {
@@ -156,6 +156,7 @@ export interface StateWriter extends StateReader {
   addActions(actions: readonly TargetAction[]): Promise<void>;
 
   addVersions(versions: readonly Version[]): Promise<void>;
+  addUnread(unread: readonly Unread[]): Promise<void>;
   addDrops(drops: readonly Drop[]): Promise<void>;
   /** Inserts or replaces, at most one per key. */
   putRestored(targetId: string, restored: readonly Restored[]): Promise<void>;

@@ -11,6 +11,7 @@ import {
   getRestored,
   putRestored,
 } from "./history/restored.ts";
+import { addUnread } from "./history/unread.ts";
 import { addVersions } from "./history/versions.ts";
 import { readBacklog } from "./rule/backlog.ts";
 import { deleteClaims, getClaims, ownClaimKeys, putClaim } from "./rule/claims.ts";
@@ -104,6 +105,7 @@ function stateWriter(session: WriteSession, host: string, turns: Mutex): StateWr
     putClaim: inTurn(putClaim),
     deleteClaims: inTurn(deleteClaims),
     addVersions: inTurn(addVersions),
+    addUnread: inTurn(addUnread),
     addDrops: inTurn(addDrops),
     putRestored: inTurn(putRestored),
     finishRestored: inTurn(finishRestored),

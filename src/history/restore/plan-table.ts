@@ -5,15 +5,7 @@ import { restoredOn } from "../../apply/surroundings.ts";
 import type { Table } from "../../model/entities.ts";
 import { distinctKeys } from "../../model/key-map.ts";
 import type { AccessKind, ChildKind } from "../../model/kinds.ts";
-import {
-  databaseKey,
-  displayName,
-  keyId,
-  qualified,
-  sameTable,
-  tableKey,
-  writeIdsKey,
-} from "../../model/names.ts";
+import { databaseKey, keyId, qualified, sameTable, tableKey, writeIdsKey } from "../../model/names.ts";
 import { SPARE_IDS } from "../../model/promotion.ts";
 import { isOfKind } from "../../model/rows.ts";
 import { folderOf, isTransactional, ownsFiles, samePartitionKeys } from "../../model/table-traits.ts";
@@ -21,11 +13,10 @@ import { showsMore } from "../../model/write-ids.ts";
 import type { Mapping } from "../../rules/rule.ts";
 import { chunksOf } from "../../runtime/batches.ts";
 import type { Tuning } from "../../runtime/tuning.ts";
-import { formatMoment } from "../moments.ts";
 import { type Past, PRESENT } from "../past.ts";
 import { type Pattern, partitionsOf } from "../selection.ts";
 import { type Deciding, type Decision, decide, type Place } from "./decide.ts";
-import { type Fates, unreadRename } from "./fates.ts";
+import type { Fates } from "./fates.ts";
 import * as files from "./file-warnings.ts";
 import type { PlanReport, Within } from "./report.ts";
 import type { RestoreRows } from "./rows.ts";
@@ -175,18 +166,6 @@ function warnOfFiles(plan: Planning, table: Decision<"table">, source: Table, da
     report.warn(key, files.sharedFiles(desired.table, qualified(usual)));
 }
 
-async function tellOfUnread({ past, order, report }: Planning, table: Decision<"table">, fates: Fates) {
-  const rename = await unreadRename(past, table.original.key, fates, order.at);
-  if (!rename) return;
-  const had = `${displayName(rename.key)} had ${rename.partitions} at ${formatMoment(rename.at - 1)}`;
-  const reason = `the table had just been renamed, and its partitions were not read yet. ${had}: restore that`;
-  report.step(
-    { key: { ...table.key, kind: "partition", name: "*" }, fields: [], statistics: [] },
-    "leave",
-    reason,
-  );
-}
-
 /** Undefined if nothing within it may be written. */
 function definitionToBe(plan: Planning, table: Decision<"table">): Table | undefined {
   const { desired, actual, change, admission } = table;
@@ -218,10 +197,7 @@ export async function planTable(plan: Planning, original: Original, database: In
     await rows?.add(decisions, { isCovered: isOurs });
   };
   const children: Record<Exclude<ChildKind, AccessKind>, () => Promise<void>> = {
-    async partition() {
-      await planPartitions(plan, table, place, within);
-      if (!pattern.matchesPartition) await tellOfUnread(plan, table, database);
-    },
+    partition: () => planPartitions(plan, table, place, within),
     async constraint() {
       if (isHolder && !isOurs) return;
       const { db, table: name } = original.key;

@@ -27,6 +27,7 @@ import { planDatabase } from "./plan.ts";
 import type { Planning } from "./plan-table.ts";
 import { NOTHING_RESTORED, PlanReport } from "./report.ts";
 import { RestoreRows } from "./rows.ts";
+import { tellOfUnread } from "./unread.ts";
 
 const LOOK_EVERY_MS = 100;
 /** A rule that has not heard from its source for longer than this may have missed changes. */
@@ -133,6 +134,7 @@ export async function restore(options: RestoreOptions): Promise<RestoreResult> {
     warnOfLimits(options, report, rule.mapping.targetDatabase(selected[0]?.db ?? ""));
     onProgress({ counts: report.counts, applied: 0 });
     for (const database of selected) await blame("target", planDatabase(planning, database));
+    await tellOfUnread(planning, order.at);
     await past.assertStillWhole(order.at);
   };
 

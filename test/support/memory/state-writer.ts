@@ -199,6 +199,7 @@ export class MemoryStateWriter extends MemoryStateReader implements StateWriter 
 
   // History is read, and restored from, only through the SQL store.
   async addVersions() {}
+  async addUnread() {}
   async addDrops() {}
   async deleteRestored() {}
   async deleteRestoredWithin() {}

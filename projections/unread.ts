@@ -1,0 +1,27 @@
+/** When the history cannot vouch for the source, because a read is still to be made. */
+import { type Moment, momentOf, type Unread } from "../src/model/history.ts";
+import { type Desired, isOfKind, type ReadRequest } from "../src/model/rows.ts";
+import type { ReadKey, StreamEvent } from "../src/model/stream-events.ts";
+import { readKey } from "./projection.ts";
+
+/** Most reads only confirm the rows. One that the source refuses has been lacking since it was asked for. */
+export function unreadFrom({ unreadFrom, retryAt, since }: ReadRequest): Moment | undefined {
+  return unreadFrom ?? (retryAt === undefined ? undefined : momentOf(since.time));
+}
+
+/** What the history must keep of a request that ends. Nothing, if its answer is dated back to the question. */
+export function unreadUntil(request: ReadRequest, until: Moment): Unread[] {
+  const from = unreadFrom(request);
+  return from !== undefined && from < until ? [{ key: request.key, from, until }] : [];
+}
+
+/** A table that is renamed or found, and not created, gets its row before its partitions. This read brings them. */
+export function readOfArrival(
+  event: StreamEvent,
+  before: Desired | null | undefined,
+  after: Desired | null,
+): ReadKey | undefined {
+  if (before || !isOfKind("table", after) || after.table.partitionKeys.length === 0) return undefined;
+  const arrives = event.type === "TableAltered" || event.type === "TableRead";
+  return arrives ? readKey("table", event.data.db, event.data.table) : undefined;
+}

@@ -1,0 +1,68 @@
+/** A restore is not complete where the rule had not read the source. */
+import { expect, it, vi } from "vitest";
+import { Refusal } from "../../../src/hive/metastore.ts";
+import type { Restore } from "../../../src/model/restore.ts";
+import { aDatabase, aPartition, aPartitionedTable, aTable } from "../../support/builders.ts";
+import { newScene, ruleWith } from "./scene.ts";
+
+const orders = aPartitionedTable("sales", "orders");
+const refusal = new Refusal("MetaException", "not today");
+const leftBy = ({ steps }: Restore) =>
+  steps.filter(({ action }) => action === "leave").map(({ name }) => name);
+
+async function withSales() {
+  const scene = await newScene();
+  const { source, restore, metastore } = scene;
+  await source.createDatabase(aDatabase("sales"));
+  await source.createTable(aTable("sales", "customers"));
+  await source.createTable(orders);
+  await source.addPartitions(orders, [aPartition(orders, "1")]);
+  const plan = (name: string, at: string) =>
+    restore({ name, at, dest: metastore("new").address, dryRun: true });
+  /** The scene's own takes a dump, which the source would refuse. */
+  const moment = async () => {
+    await scene.clock.advance(1_001);
+    const at = new Date(scene.clock.wallTime()).toISOString();
+    await scene.clock.advance(1_001);
+    return { at };
+  };
+  return { ...scene, plan, moment };
+}
+
+it.each([
+  ["getPartitions", "sales.orders/day=1"],
+  ["listPartitionNames", "sales.orders"],
+] as const)("lists what the source refused in %s, also once that is read", async (method, name) => {
+  const { source, start, moment, plan, restore, metastore, clock, wait } = await withSales();
+  const read = source[method].bind(source);
+  const refusing = vi
+    .spyOn(source, method)
+    .mockImplementation((table, ...rest) =>
+      table.table === "orders" ? Promise.reject(refusal) : read(table, ...rest),
+    );
+  await start();
+  const { at } = await moment();
+  const result = await restore({ name: "sales", at, dest: metastore("fresh").address });
+  expect([result.complete, leftBy(result)]).toEqual([false, [name]]);
+  expect((await plan("sales.customers", at)).complete).toBe(true);
+
+  await source.createTable(aTable("sales", "later"));
+  await moment();
+  refusing.mockRestore();
+  await clock.advance(120_000);
+  await wait();
+  expect(leftBy(await plan("sales", at))).toEqual([name]);
+  expect((await plan("sales", (await moment()).at)).complete).toBe(true);
+});
+
+it("remembers a refusal when an edit has everything read again", async () => {
+  const { source, start, moment, plan, call, wait, clock } = await withSales();
+  const refusing = vi.spyOn(source, "getPartitions").mockRejectedValue(refusal);
+  await start();
+  const { at } = await moment();
+  await call((it) => it.editRule(1, ruleWith("", undefined, "sales.*")));
+  await clock.advance(2_000);
+  refusing.mockRestore();
+  await wait();
+  expect(leftBy(await plan("sales", at))).toEqual(["sales.orders/day=1"]);
+});
