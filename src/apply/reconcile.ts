@@ -8,7 +8,14 @@ import type { Restored } from "../model/history.ts";
 import { KeyMap } from "../model/key-map.ts";
 import { CHILD_KINDS, type EntityKind, isChildKind, isRightKind, OBJECT_KINDS } from "../model/kinds.ts";
 import { isOfKind, type Row } from "../model/rows.ts";
-import { type Admission, admit, type Circumstances, type Owner, ownerOf } from "../plan/admit.ts";
+import {
+  type Admission,
+  admit,
+  type Circumstances,
+  couldUndoRestore,
+  type Owner,
+  ownerOf,
+} from "../plan/admit.ts";
 import type { Unlanded } from "../plan/awaited.ts";
 import type { Entity, Kind, Setting } from "../plan/kind.ts";
 import { PLANNERS } from "../plan/kinds.ts";
@@ -156,10 +163,10 @@ async function awaitNewName(visit: Visit, planned: Planned): Promise<void> {
 }
 
 async function findRestored({ context }: Visit, plans: readonly Planned[]): Promise<void> {
-  const extra = plans.filter(({ change }) => change.gap === "extra").map(({ item }) => item);
-  const keys = extra.map(({ key }) => key);
+  const atStake = plans.filter(({ change }) => couldUndoRestore(change.gap)).map(({ item }) => item);
+  const keys = atStake.map(({ key }) => key);
   const found = KeyMap.byKey(await restoredOn(context, keys));
-  for (const item of extra) item.restored = found.get(item.key);
+  for (const item of atStake) item.restored = found.get(item.key);
 }
 
 /** Finds whose an object is, and claims it if the rule takes it over or has turned out to have created it. */

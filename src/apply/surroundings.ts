@@ -157,7 +157,7 @@ export const restoredOn = async (
 /** The same for one entity, which may also have come with its table. */
 export async function restoredWith(from: Pick<Lookups, "state" | "facts">, key: EntityKey) {
   const found = await restoredOn(from, [key, objectOf(key)]);
-  return found.find((each) => each.key.kind === key.kind || each.isWhole);
+  return found.find((each) => each.key.kind === key.kind) ?? found.find(({ isWhole }) => isWhole);
 }
 
 /** The write ids on the target that a change would replace, or that would go with their table. */

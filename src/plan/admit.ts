@@ -66,7 +66,7 @@ export interface Circumstances {
     readonly claims: readonly Claim[];
     readonly restored?: readonly Restored[];
   };
-  /** Of one that the source lacks: that a restore has put it there. */
+  /** That a restore has put it there, and the source has not changed it since. */
   readonly restored?: Restored;
   /** It is a restore that asks. `steps` include those that would make way. */
   readonly restoring?: { readonly mayAlter: boolean; readonly steps: readonly Step[] };
@@ -97,8 +97,11 @@ const notDue: Case = (_, { row, now = 0 }) => {
 
 export const STAYS_RESTORED: Warning = { cause: "restored", reason: "a restore put it there, so it stays" };
 
+/** Only these would undo a restore, since it drops nothing. */
+export const couldUndoRestore = (gap: Gap): boolean => gap !== "none" && gap !== "missing";
+
 const staysRestored: Case = ({ gap }, { restored }) =>
-  gap === "extra" && restored ? { answer: "leave", why: STAYS_RESTORED } : undefined;
+  restored && couldUndoRestore(gap) ? { answer: "leave", why: STAYS_RESTORED } : undefined;
 
 /** A column's statistics are part of what is altered, and no object. */
 const restores: Case = ({ gap, fields }, { restoring }) => {

@@ -7,7 +7,7 @@ import { diffStatistics } from "../model/equality.ts";
 import type { Restored } from "../model/history.ts";
 import { KeyMap } from "../model/key-map.ts";
 import type { EntityKey } from "../model/names.ts";
-import { type Desired, isOfKind } from "../model/rows.ts";
+import { type Desired, isOfKind, type Row, VISITED_STATUSES } from "../model/rows.ts";
 import { diffDesired, statisticsOf } from "../plan/planner.ts";
 import { sourceKey } from "../rules/selection.ts";
 import type { FoundDifference } from "./sides.ts";
@@ -38,15 +38,18 @@ export class ForeseenRestores {
   }
 
   /** The restore that will keep this entity as it is, if one will. */
-  async of(from: Lookups, { key, original }: FoundDifference): Promise<Restored | undefined> {
+  async of(
+    from: Lookups,
+    { key, original }: FoundDifference,
+    row: Row | undefined,
+  ): Promise<Restored | undefined> {
     const restored = await restoredWith(from, key);
-    if (!restored) return undefined;
-    const [row] = (await from.state?.read.getRows([restored.key])) ?? [];
-    const hasNews =
-      restored.key.kind === key.kind
-        ? isNews(row?.desired, original)
-        : await this.#hasNewsOfTable(from, restored.key, row?.desired);
-    return hasNews ? undefined : restored;
+    if (!restored || isNews(row?.desired, original)) return undefined;
+    if (restored.key.kind === key.kind) return restored;
+    // What came with its table has no mark of its own. That holds off a repair, but not a row that is due.
+    if (row && VISITED_STATUSES.includes(row.status)) return undefined;
+    const [table] = (await from.state?.read.getRows([restored.key])) ?? [];
+    return (await this.#hasNewsOfTable(from, restored.key, table?.desired)) ? undefined : restored;
   }
 
   /** The same for what a database holds that the source has dropped. */

@@ -79,8 +79,8 @@ async function foresee(
   const isChild = isChildKind(key.kind) && !isAccessKind(key.kind);
   const owner = isChild && !claim ? "us" : ownerOf(claim, state?.ruleId, isChild ? undefined : actual);
   const isOurs = owner === "us" || owner === "creating" || (isAccessKind(key.kind) && !actual);
-  const restored = change.gap === "missing" ? undefined : await from.restores.of(from, differing);
-  if (restored && row?.status !== "dirty") return [{ answer: "leave", why: STAYS_RESTORED }, isOurs];
+  const restored = change.gap === "missing" ? undefined : await from.restores.of(from, differing, row);
+  if (restored) return [{ answer: "leave", why: STAYS_RESTORED }, isOurs];
   // The applier looks only at rows, and these two get none that is dirty.
   const isUnknown = change.gap === "extra" && !row && !goesWithDatabase;
   if (isUnknown && !repairDrops(key, claim, state?.ruleId, rule)) return [{ answer: "leave" }, isOurs];
@@ -89,7 +89,7 @@ async function foresee(
   const makesWayFor = goesWithDatabase ? "its database" : undefined;
   const left = contents && (await leftIn(from, contents));
   const { otherWriter } = await otherWriterOf(from, { key, desired: differing.original, actual }, change.gap);
-  return [admit(change, { rule, owner, otherWriter, restored, makesWayFor, contents: left }), isOurs];
+  return [admit(change, { rule, owner, otherWriter, makesWayFor, contents: left }), isOurs];
 }
 
 async function stepOf(from: Lookups, differing: FoundDifference, admission: Admission): Promise<PlanStep> {

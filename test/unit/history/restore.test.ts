@@ -333,7 +333,60 @@ describe("a restore", () => {
   });
 });
 
+/** The actions of the rule's dry run. */
+async function foreseen({ store, clock, source, target }: Scene) {
+  const state = { ruleId: 1, read: stateReader(readSession(store, 1)) };
+  const { signal } = new AbortController();
+  const { steps } = await clock.complete(
+    planRule({ rule: parseRule(ruleWith()), source, target, state, signal }),
+  );
+  return steps.map(({ action, name }) => `${action} ${name}`);
+}
+
 describe("what is restored on the target", () => {
+  it("keeps what --overwrite gave a database through an edit of the rule", async () => {
+    const { source, target, before, wait, restore, call, clock } = await withSales();
+    await source.alterDatabase({ ...aDatabase("sales"), parameters: { note: "new" } });
+    await wait();
+    await restore({ name: "sales", at: before.at, overwrite: true });
+    await call((it) => it.editRule(1, ruleWith("-cascade")));
+    await clock.advance(3_000);
+    await wait();
+    expect((await target.getDatabase("sales"))?.parameters.note).toBeUndefined();
+  });
+
+  it("keeps what --overwrite gave a table whose row is still due, as the dry run says", async () => {
+    const scene = await withSales();
+    const { source, target, before, wait, restore, call, clock, stop } = scene;
+    const alter = target.alterTable.bind(target);
+    const lost = vi.spyOn(target, "alterTable").mockImplementation(async (...args) => {
+      await alter(...args);
+      throw new NoAnswer("down", { sent: false });
+    });
+    await source.alterTable({ ...customers, owner: "bob" });
+    await clock.runUntil(() => lost.mock.calls.length > 0, 60_000);
+    await stop();
+    lost.mockRestore();
+    await restore({ name: "sales.customers", at: before.at, overwrite: true });
+    expect(await foreseen(scene)).toEqual(["leave sales.customers"]);
+    await call((it) => it.startRule(1));
+    await wait();
+    expect(await differences(expectedDump(before.dump, MAPPED), target)).toEqual([]);
+  });
+
+  it("follows the source in a partition that came with its table, as the dry run says", async () => {
+    const scene = await withSales();
+    const { source, target, before, wait, restore, call, stop } = scene;
+    await stop();
+    await target.dropTable(orders);
+    await restore({ name: "sales.orders", at: before.at });
+    await source.dropPartitions(orders, ["day=2"]);
+    expect(await foreseen(scene)).toEqual(["drop sales.orders/day=2"]);
+    await call((it) => it.startRule(1));
+    await wait();
+    expect(await target.listPartitionNames(orders)).toEqual(["day=1", "day=3"]);
+  });
+
   it("outlasts -prune, -cascade, a repair and a resync, and a comparison says what it is", async () => {
     const { source, target, before, wait, restore, compare, call } = await withSales("-prune -cascade");
     await source.dropPartitions(orders, ["day=1"]);
