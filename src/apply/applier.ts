@@ -200,7 +200,7 @@ export class Applier {
           writer.markRows({ statuses: ["clean", "skipped", ...AWAITING_STATUSES] }, mark),
         );
       }
-      await ledger.save((progress) => ({ ...progress, targetId: facts.id }));
+      await ledger.adoptTarget(facts.id);
       this.wake();
     }
     return facts;

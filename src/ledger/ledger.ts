@@ -8,10 +8,11 @@ import type { Rule } from "../rules/rule.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { Mutex } from "../runtime/mutex.ts";
-import type { RuleState } from "../state/rule-state.ts";
+import type { RuleState, StateWriter } from "../state/rule-state.ts";
 import { type EventStreams, WrongRevision } from "../stream/event-streams.ts";
 import { adoptWriteIds } from "./adopt-write-ids.ts";
 import { hasReadAll, type Matches, updateMatches } from "./matches.ts";
+import { endOutdatedRestores } from "./outdated-restores.ts";
 import { Projector } from "./projector.ts";
 import { adoptRuleText } from "./rule-edit.ts";
 
@@ -113,12 +114,14 @@ export class Ledger {
   }
 
   save(amend: Amendment = unchanged): Promise<void> {
-    return this.#inTurn(async () => {
-      const progress = amend(this.progress);
-      await this.#options.state.transaction((state) => state.saveProgress(progress));
-      this.#progress = progress;
-      this.#unsaved = false;
-    });
+    return this.#inTurn(() => this.#save(amend(this.progress)));
+  }
+
+  /** In one turn, so that no change of the source falls between the two targets. */
+  adoptTarget(targetId: string): Promise<void> {
+    return this.#inTurn(() =>
+      this.#save({ ...this.progress, targetId }, (writer) => endOutdatedRestores(writer, targetId)),
+    );
   }
 
   /** For progress that is harmless to lose, such as the cursor's passing events out of scope. */
@@ -142,6 +145,15 @@ export class Ledger {
         });
       }
     });
+  }
+
+  async #save(progress: Progress, first?: (writer: StateWriter) => Promise<void>): Promise<void> {
+    await this.#options.state.transaction(async (writer) => {
+      await first?.(writer);
+      await writer.saveProgress(progress);
+    });
+    this.#progress = progress;
+    this.#unsaved = false;
   }
 
   #append(events: readonly StreamEvent[]): Promise<number> {

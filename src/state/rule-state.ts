@@ -162,6 +162,8 @@ export interface StateWriter extends StateReader {
   putRestored(targetId: string, restored: readonly Restored[]): Promise<void>;
   /** What that restore has written is finished, but for what is within these objects. `forget` deletes it instead. */
   finishRestored(restoreId: string, how: { except: readonly EntityKey[]; forget: boolean }): Promise<void>;
+  /** A page, in the store's own order, and without `unfinished`. */
+  listRestored(targetId: string, after: EntityKey | undefined, limit: number): Promise<Restored[]>;
   deleteRestored(targetId: string, keys: readonly EntityKey[]): Promise<void>;
   deleteRestoredWithin(targetId: string, table: TableName): Promise<void>;
 }

@@ -9,6 +9,7 @@ import {
   deleteRestoredWithin,
   finishRestored,
   getRestored,
+  listRestored,
   putRestored,
 } from "./history/restored.ts";
 import { addUnread } from "./history/unread.ts";
@@ -109,6 +110,7 @@ function stateWriter(session: WriteSession, host: string, turns: Mutex): StateWr
     addDrops: inTurn(addDrops),
     putRestored: inTurn(putRestored),
     finishRestored: inTurn(finishRestored),
+    listRestored: inTurn(listRestored),
     deleteRestored: inTurn(deleteRestored),
     deleteRestoredWithin: inTurn(deleteRestoredWithin),
     addActions: inTurn((_, actions) => addActions(session, host, actions)),

@@ -34,6 +34,23 @@ export async function getRestored(
   return found;
 }
 
+export async function listRestored(
+  { db }: RuleSession,
+  targetId: string,
+  after: EntityKey | undefined,
+  limit: number,
+): Promise<Restored[]> {
+  const range = startsWith("key", part(targetId), after && part(targetId) + keyText(after));
+  const rows = await db
+    .selectFrom("restored")
+    .select("body")
+    .where(range)
+    .orderBy("key")
+    .limit(limit)
+    .execute();
+  return rows.map(({ body }) => fromJson<Restored>(body));
+}
+
 /** Whether any rule has put something on that metastore, and so might drop what a restore puts there. */
 export async function isTargetOfRule({ db }: RuleSession, targetId: string): Promise<boolean> {
   const first = sql`select 1 from claims where ${startsWith("key", part(targetId))} limit 1`;

@@ -201,6 +201,9 @@ export class MemoryStateWriter extends MemoryStateReader implements StateWriter 
   async addVersions() {}
   async addUnread() {}
   async addDrops() {}
+  async listRestored() {
+    return [];
+  }
   async deleteRestored() {}
   async deleteRestoredWithin() {}
 }

@@ -444,6 +444,27 @@ describe("what is restored on the target", () => {
     expect(await differences(expectedDump(before.dump, MAPPED), target)).toEqual([]);
   });
 
+  it("follows only the source's later drops on a replaced target that the rule has yet to meet", async () => {
+    const { source, target, before, wait, restore, call, clock, stop, count } = await withSales("-prune");
+    await source.dropFunction("sales", "mask");
+    await wait();
+    await stop();
+    await target.ddl.dropDatabaseCascade("sales");
+    target.uuid = "another";
+    await restore({ name: "sales", at: before.at });
+    const marks = await count("restored");
+    await source.dropTable(orders);
+    const down = vi.spyOn(target, "describe").mockRejectedValue(new NoAnswer("down", { sent: false }));
+    await clock.advance(60_000);
+    await call((it) => it.startRule(1));
+    await clock.advance(5_000);
+    down.mockRestore();
+    await wait();
+    expect(await target.listTables("sales")).toEqual(["customers"]);
+    expect(await count("restored")).toBe(marks - 1);
+    expect(await target.getFunction("sales", "mask")).toBeDefined();
+  });
+
   it("is the rule's again once the source has it", async () => {
     const { source, target, before, wait, restore, compare, count } = await withSales();
     await source.ddl.dropDatabaseCascade("sales");
