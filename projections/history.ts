@@ -59,12 +59,13 @@ export function historyAfter(
   after: Progress,
   { end }: Dates,
 ): HistoryProgress {
-  const { from, formerRules } = after.history ?? {};
+  const { from, formerRules, editedAt } = after.history ?? {};
   const isFirstRead = after.snapshots === 0 && events.some(({ type }) => type === "SnapshotRead");
   return {
     from: isFirstRead ? end : from,
     latest: end,
     formerRules: after.remapping ? formerRules : undefined,
+    editedAt: after.remapping ? editedAt : undefined,
   };
 }
 
@@ -82,11 +83,16 @@ export const historyFrom = ({ history, snapshots, snapshot }: Progress): Moment 
   snapshots > 0 || snapshot?.readAtPosition !== undefined ? history?.from : undefined;
 
 /** Later changes get later moments, which tells the rows of the new text from those of the old. */
-export function historyAfterEdit(history: HistoryProgress | undefined, formerText: string): HistoryProgress {
-  const { latest = 0, formerRules = [] } = history ?? {};
+export function historyAfterEdit(
+  history: HistoryProgress | undefined,
+  formerText: string,
+  at: Moment,
+): HistoryProgress {
+  const { latest = 0, formerRules = [], editedAt = at } = history ?? {};
   return {
     ...history,
     latest: latest + 1,
+    editedAt,
     formerRules: [...formerRules, { text: formerText, until: latest }],
   };
 }

@@ -1,5 +1,5 @@
 /** When the history cannot vouch for the source, because a read is still to be made. */
-import { type Moment, momentOf, type Unread } from "../src/model/history.ts";
+import { type HistoryProgress, type Moment, momentOf, type Unread } from "../src/model/history.ts";
 import { type Desired, isOfKind, type ReadRequest } from "../src/model/rows.ts";
 import type { ReadKey, StreamEvent } from "../src/model/stream-events.ts";
 import { readKey } from "./projection.ts";
@@ -13,6 +13,12 @@ export function unreadFrom({ unreadFrom, retryAt, since }: ReadRequest): Moment 
 export function unreadUntil(request: ReadRequest, until: Moment): Unread[] {
   const from = unreadFrom(request);
   return from !== undefined && from < until ? [{ key: request.key, from, until }] : [];
+}
+
+/** The same for the snapshot that follows an edit. Until it has read all, nobody knows which rows are lacking. */
+export function unreadAfterEdit(history: HistoryProgress | undefined, until: Moment): Unread[] {
+  const from = history?.editedAt;
+  return from !== undefined && from < until ? [{ key: readKey("catalog"), from, until }] : [];
 }
 
 /** A table that is renamed or found, and not created, gets its row before its partitions. This read brings them. */

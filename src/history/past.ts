@@ -1,6 +1,6 @@
 /** The source as it was at any moment: the rows that have not changed since, and the versions of those that have. */
 import { historyFrom, type Original, type Unmapper, unmapperOf } from "../../projections/history.ts";
-import { unreadUntil } from "../../projections/unread.ts";
+import { unreadAfterEdit, unreadUntil } from "../../projections/unread.ts";
 import { messageOf, Rejection } from "../model/fault.ts";
 import { type Moment, momentOf, timeOf, type Unread } from "../model/history.ts";
 import { distinctKeys, KeyMap } from "../model/key-map.ts";
@@ -135,6 +135,7 @@ export class Past {
   /** What the rule had not read at the moment. If it still has not, that lasts until `PRESENT`. */
   async unread(at: Moment): Promise<Unread[]> {
     const open = (await findLackingReads(this.session)).flatMap((request) => unreadUntil(request, PRESENT));
+    open.push(...unreadAfterEdit((await stateReader(this.session).progress())?.history, PRESENT));
     return [...open.filter(({ from }) => from <= at), ...(await findUnread(this.session, at))];
   }
 

@@ -10,7 +10,7 @@ import {
   readsBeside,
 } from "../../projections/read-request.ts";
 import { type Searches, searchesFor } from "../../projections/touches.ts";
-import { readOfArrival, unreadFrom, unreadUntil } from "../../projections/unread.ts";
+import { readOfArrival, unreadAfterEdit, unreadFrom, unreadUntil } from "../../projections/unread.ts";
 import type { TableName } from "../model/entities.ts";
 import type { Moment } from "../model/history.ts";
 import { distinctKeys, KeyMap } from "../model/key-map.ts";
@@ -105,6 +105,7 @@ export class Projector {
     const progress = { ...after, totals, history: historyAfter(events, after, dates) };
     const { answersRefused, ended } = await this.#saveReads();
     const unread = ended.flatMap((request) => unreadUntil(request, dates.end));
+    if (!after.remapping) unread.push(...unreadAfterEdit(before.history, dates.end));
     if (unread.length > 0) await this.#state.addUnread(unread);
     return { progress, live: this.#live.values(), objects: this.#objects.values(), answersRefused };
   }

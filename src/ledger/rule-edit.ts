@@ -88,7 +88,9 @@ export async function adoptRuleText(
     ...progress,
     ruleText: rule.text,
     snapshotDue: progress.snapshotDue ?? (reselected ? "rule_edited" : undefined),
-    history: reselected ? historyAfterEdit(progress.history, before.text) : progress.history,
+    history: reselected
+      ? historyAfterEdit(progress.history, before.text, momentOf(since.time))
+      : progress.history,
     remapping: progress.remapping || reselected,
     repairDue: resumesGrants || progress.repairDue,
     pruneDue: progress.pruneDue || !before.prune,

@@ -17,6 +17,8 @@ export interface HistoryProgress {
   readonly latest: Moment;
   /** After edits of the rule, until all is read again: rows changed up to `until` were mapped by that text. */
   readonly formerRules?: readonly { readonly text: string; readonly until: Moment }[];
+  /** For just as long: the moment of the first such edit. What it released or added may have no rows yet. */
+  readonly editedAt?: Moment;
 }
 
 /** A database, table, function or constraint that the source lost at one moment, or some partitions of a table. */

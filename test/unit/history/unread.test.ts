@@ -66,3 +66,24 @@ it("remembers a refusal when an edit has everything read again", async () => {
   await wait();
   expect(leftBy(await plan("sales", at))).toEqual(["sales.orders/day=1"]);
 });
+
+it.each([
+  ["adds", "sales.customers", ruleWith()],
+  ["releases", "*", ruleWith('-db_rename "sales shop"')],
+])("is not complete between an edit that %s a table and its read", async (_, condition, edited) => {
+  const { source, start, moment, plan, call, wait, clock } = await withSales();
+  await start(ruleWith("", undefined, condition));
+  const before = await moment();
+  const list = source.listPartitionNames.bind(source);
+  const slow = vi
+    .spyOn(source, "listPartitionNames")
+    .mockImplementation((table) => clock.delay(15_000).then(() => list(table)));
+  await call((it) => it.editRule(1, edited));
+  await clock.runUntil(() => slow.mock.calls.length > 0, 60_000);
+  const { at } = await moment();
+  expect((await plan("sales", at)).complete).toBe(false);
+  await source.createTable(aTable("sales", "later"));
+  await wait();
+  expect(leftBy(await plan("sales", at))).toEqual(["*"]);
+  for (const whole of [before, await moment()]) expect((await plan("sales", whole.at)).complete).toBe(true);
+});
