@@ -6,7 +6,6 @@ import { abandonable } from "../../hive/abandon.ts";
 import { blame } from "../../hive/faults.ts";
 import type { MetastoreInfo, TargetMetastore } from "../../hive/metastore.ts";
 import type { Table, TableName } from "../../model/entities.ts";
-import { timeOf } from "../../model/history.ts";
 import { databaseKey, tableKey } from "../../model/names.ts";
 import type { RestoreOrder, RestoreResult } from "../../model/restore.ts";
 import { isOfKind, type OpenCall } from "../../model/rows.ts";
@@ -18,10 +17,10 @@ import { isTargetOfRule } from "../../state/history/restored.ts";
 import type { RuleState } from "../../state/rule-state.ts";
 import { openScratch } from "../../state/scratch.ts";
 import { ForeseenFiles } from "../../verify/foreseen-files.ts";
-import { formatTime } from "../moments.ts";
 import type { Past } from "../past.ts";
 import { parsePattern, select } from "../selection.ts";
 import { applyRows, leftOver } from "./apply.ts";
+import { limitsOf } from "./limits.ts";
 import { ruleOfRestore, UNMAPPED } from "./order.ts";
 import { planDatabase } from "./plan.ts";
 import type { Planning } from "./plan-table.ts";
@@ -30,8 +29,6 @@ import { RestoreRows } from "./rows.ts";
 import { tellOfUnread } from "./unread.ts";
 
 const LOOK_EVERY_MS = 100;
-/** A rule that has not heard from its source for longer than this may have missed changes. */
-const SILENCE_MS = 10_000;
 
 export interface RestoreOptions {
   readonly order: RestoreOrder;
@@ -90,17 +87,6 @@ async function letLateWritesLand(
     await sleep(clock, LOOK_EVERY_MS, signal);
 }
 
-function warnOfLimits({ order, rule, lastPollTime }: RestoreOptions, report: PlanReport, db: string): void {
-  if (lastPollTime !== null && lastPollTime + SILENCE_MS < timeOf(order.at)) {
-    const reason = `the rule last heard from its source at ${formatTime(lastPollTime)}, so it is restored as it was then`;
-    report.warn(databaseKey(db), [{ cause: "unread", reason }]);
-  }
-  if (rule.grants)
-    report.warn(databaseKey(db), [
-      { cause: "grants", reason: "grants have no history, and are not restored" },
-    ]);
-}
-
 export async function restore(options: RestoreOptions): Promise<RestoreResult> {
   const { order, past, state, target, clock, tuning, signal, onProgress } = options;
   const startedAt = clock.wallTime();
@@ -117,6 +103,14 @@ export async function restore(options: RestoreOptions): Promise<RestoreResult> {
   );
   const ownFacts = targetFacts(target, info, { address: "" });
   const facts = isRulesTarget ? asKnownTo(past.progress ?? {}, ownFacts) : ownFacts;
+  const limits = limitsOf({
+    at: order.at,
+    now: startedAt,
+    progress: past.progress,
+    lastPollTime: options.lastPollTime,
+    isRulesTarget,
+    grants: options.rule.grants,
+  });
   const report = new PlanReport();
   const plan = async (more: Pick<Planning, "rows" | "files">): Promise<void> => {
     const mappings = { ofRule: options.rule.mapping, usual: toSource ? UNMAPPED : options.rule.mapping };
@@ -131,7 +125,7 @@ export async function restore(options: RestoreOptions): Promise<RestoreResult> {
       isAtSource,
       report,
     };
-    warnOfLimits(options, report, rule.mapping.targetDatabase(selected[0]?.db ?? ""));
+    report.warn(databaseKey(rule.mapping.targetDatabase(selected[0]?.db ?? "")), limits);
     onProgress({ counts: report.counts, applied: 0 });
     for (const database of selected) await blame("target", planDatabase(planning, database));
     await tellOfUnread(planning, order.at);

@@ -429,6 +429,19 @@ describe("what is restored on the target", () => {
     expect(await differences(expectedDump(before.dump, MAPPED), target)).toEqual([]);
   });
 
+  it("comes with a warning while the rule has yet to fetch a drop, which takes it", async () => {
+    const { source, target, before, wait, restore, clock, stop, call } = await withSales();
+    await stop();
+    await source.dropTable(orders);
+    await clock.advance(60_000);
+    const request = { name: "sales.orders", at: before.at };
+    expect(causesOf(await restore(request))).toEqual(["sales behind"]);
+    await call((it) => it.startRule(1));
+    await wait();
+    expect(await target.listTables("sales")).toEqual(["customers"]);
+    expect(causesOf(await restore(request))).toEqual([]);
+  });
+
   it("outlasts a drop of the rule's that got no answer and lands late", async () => {
     const { source, target, before, restore, clock } = await withSales();
     const drop = target.dropTable.bind(target);

@@ -1,6 +1,8 @@
 /** A restore is not complete where the rule had not read the source. */
 import { expect, it, vi } from "vitest";
+import { limitsOf } from "../../../src/history/restore/limits.ts";
 import { Refusal } from "../../../src/hive/metastore.ts";
+import { momentOf } from "../../../src/model/history.ts";
 import type { Restore } from "../../../src/model/restore.ts";
 import { aDatabase, aPartition, aPartitionedTable, aTable } from "../../support/builders.ts";
 import { newScene, ruleWith } from "./scene.ts";
@@ -86,4 +88,21 @@ it.each([
   await wait();
   expect(leftBy(await plan("sales", at))).toEqual(["*"]);
   for (const whole of [before, await moment()]) expect((await plan("sales", whole.at)).complete).toBe(true);
+});
+
+it.each([
+  [5, ["unread"]],
+  [9, []],
+])("warns by the log, and not by the last poll, at event %i of 9", (eventId, causes) => {
+  const now = 3_600_000;
+  const progress = { cursor: { eventId, fingerprints: [] }, sourceEventId: 9, lastEventTime: 1_000 };
+  const situation = {
+    at: momentOf(now),
+    now,
+    progress,
+    lastPollTime: now,
+    isRulesTarget: true,
+    grants: false,
+  };
+  expect(limitsOf(situation).map(({ cause }) => cause)).toEqual(causes);
 });
