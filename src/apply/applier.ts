@@ -141,6 +141,11 @@ export class Applier {
     if (run.failures.length > 0) throw asFault("target", run.failures[0]);
   }
 
+  /** For when no run will follow: waits for the writes that failed runs have left behind. */
+  async writesEnded(): Promise<void> {
+    await Promise.all([...this.#running.values()].map(({ done }) => done));
+  }
+
   #contextOf(signal: AbortSignal): Run["context"] {
     const { target, clock, tuning } = this.#options;
     return {

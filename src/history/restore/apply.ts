@@ -2,6 +2,7 @@
 import { NO_PROGRESS } from "../../../projections/progress.ts";
 import { Applier, type ApplierOptions } from "../../apply/applier.ts";
 import { Ledger } from "../../ledger/ledger.ts";
+import { messageOf } from "../../model/fault.ts";
 import type { EntityKey } from "../../model/names.ts";
 import { blocked, cureOf, isCause } from "../../model/problems.ts";
 import type { RestoreResult } from "../../model/restore.ts";
@@ -75,9 +76,19 @@ export async function applyRows(options: Applying): Promise<void> {
   const report = async (): Promise<void> => {
     reportedAt = clock.now();
     onProgress(ledger.progress.totals.entitiesApplied);
-    const some = [...actions].map((action) => ({ ...action, log: `restore: ${action.log}` }));
-    actions.clear();
-    if (some.length > 0) await options.state.transaction((writer) => writer.addActions(some));
+    const some = [...actions];
+    if (some.length === 0) return;
+    const named = some.map((action) => ({ ...action, log: `restore: ${action.log}` }));
+    try {
+      await options.state.transaction((writer) => writer.addActions(named));
+      for (const action of some) actions.delete(action);
+    } catch (error) {
+      // The writes are made all the same, and the next report takes these along.
+      options.log.warn(
+        { error: messageOf(error) },
+        "a restore could not add its writes to the list of actions",
+      );
+    }
   };
   const end = new AbortController();
   const either = AbortSignal.any([signal, end.signal]);
@@ -94,6 +105,7 @@ export async function applyRows(options: Applying): Promise<void> {
   } finally {
     end.abort();
     await running;
+    await applier.writesEnded();
     await report();
   }
   signal.throwIfAborted();

@@ -315,6 +315,36 @@ describe("a restore", () => {
     expect(await target.getFunction("sales", "mask")).toBeDefined();
   });
 
+  it("goes on, and tells its own error, while the store refuses its list of actions", async () => {
+    const { source, target, before, wait, stop, restore, store, clock } = await withSales();
+    await source.ddl.dropDatabaseCascade("sales");
+    await wait();
+    await stop();
+    await clock.complete(store.writer.schema.alterTable("actions").renameTo("elsewhere").execute());
+    const down = vi
+      .spyOn(target, "createTable")
+      .mockRejectedValue(new NoAnswer("it is down", { sent: false }));
+    const request = { name: "sales", at: before.at };
+    expect((await restore(request)).error).toContain("it is down");
+    down.mockRestore();
+    expect(await restore(request)).toMatchObject({ complete: true });
+  });
+
+  it("does not end under a write that hangs, when it fails for another reason", async () => {
+    const { source, target, before, wait, restore, clock } = await withSales();
+    await source.ddl.dropDatabaseCascade("sales");
+    await wait();
+    let isHanging = false;
+    vi.spyOn(target, "createFunction").mockImplementationOnce(async () => {
+      isHanging = true;
+      await clock.delay(200_000);
+      isHanging = false;
+    });
+    vi.spyOn(target, "createTable").mockRejectedValue(new NoAnswer("it is down", { sent: false }));
+    const { state } = await restore({ name: "sales", at: before.at });
+    expect([state, isHanging]).toEqual(["failed", false]);
+  });
+
   it("lists what the metastore refuses, and fails if that is gone", async () => {
     const { source, target, before, wait, restore } = await withSales();
     await source.ddl.dropDatabaseCascade("sales");
