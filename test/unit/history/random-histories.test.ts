@@ -1,5 +1,6 @@
 /** The judge is a dump of the source, taken at the moment itself. */
-import { expect, it } from "vitest";
+import { expect, it, vi } from "vitest";
+import { NoAnswer } from "../../../src/hive/metastore.ts";
 import { aDatabase } from "../../support/builders.ts";
 import { DdlGenerator } from "../../support/ddl/generator.ts";
 import { isImpossible } from "../../support/ddl/impossible.ts";
@@ -11,7 +12,7 @@ import {
   expectedDump,
   type Mismatch,
 } from "../../support/equality.ts";
-import { MAPPED, newScene, ruleWith, SOURCE } from "./scene.ts";
+import { MAPPED, newScene, ruleWith, type Scene, SOURCE } from "./scene.ts";
 
 const SEEDS = Number(process.env.HISTORY_SEEDS ?? 8);
 const FIRST_SEED = Number(process.env.HISTORY_FIRST_SEED ?? 1);
@@ -41,12 +42,40 @@ const MAPPINGS = [
 
 const isAboutMetadata = ({ cause }: { cause: string }) => cause === "source_lost_columns";
 
+const WRITES = [
+  "createDatabase",
+  "alterDatabase",
+  "createTable",
+  "alterTable",
+  "dropTable",
+  "addPartitions",
+  "alterPartitions",
+  "dropPartitions",
+  "addConstraint",
+] as const;
+/** Past the rule's second look at a write without an answer. */
+const SECOND_LOOK_MS = 100_000;
+
+/** One write in eight gets no answer, and half of those land. */
+function loseAnswers(metastore: Scene["target"], random: Random) {
+  for (const method of WRITES) {
+    const write = metastore[method].bind(metastore);
+    vi.spyOn(metastore, method).mockImplementation(async (...args) => {
+      if (!random.chance(1 / 8)) return write(...args);
+      if (random.chance(1 / 2)) await write(...args).catch(() => {});
+      throw new NoAnswer("the answer is lost", { sent: true });
+    });
+  }
+}
+
 it.each(Array.from({ length: SEEDS }, (_, index) => FIRST_SEED + index))(
   "restores each moment of the random history %i",
   async (seed) => {
     const scene = await newScene();
     const { source, clock } = scene;
     const random = new Random(seed);
+    // Apart, so that the order of the rule's calls does not decide the history.
+    const [losses, mishaps] = [new Random(seed + 1_000_000), new Random(seed + 2_000_000)];
     const generator = new DdlGenerator({
       seed,
       metastore: source,
@@ -57,20 +86,28 @@ it.each(Array.from({ length: SEEDS }, (_, index) => FIRST_SEED + index))(
     let mapping = random.pick(MAPPINGS);
     await source.createDatabase(aDatabase("kept"));
     await generator.run(random.pick([0, 40]));
-    await scene.start(ruleWith("", mapping.text));
+    let options = "";
+    await scene.start(ruleWith(options, mapping.text));
+    loseAnswers(scene.target, losses);
 
     const moments: { at: string; dump: Dump }[] = [];
     for (let i = 0; i < MOMENTS; i++) {
       for (let steps = random.pick([3, 10, 30]); steps > 0; steps--) {
         await generator.step();
         await clock.advance(random.pick([0, 0, 20, 300]));
+        if (mishaps.chance(1 / 40)) await scene.restart();
+        if (mishaps.chance(1 / 40)) {
+          const unrelated = `${options} -max_drops ${1_000 * (i + 1) + steps}`;
+          await scene.call((service) => service.editRule(1, ruleWith(unrelated, mapping.text)));
+        }
       }
       const upset = random.pick(["none", "none", "resync", "restart", "edit"]);
       if (upset === "resync") await scene.call((service) => service.resyncRule(1));
       if (upset === "restart") await scene.restart();
       if (upset === "edit") {
         mapping = random.pick(MAPPINGS);
-        await scene.call((service) => service.editRule(1, ruleWith("-overwrite", mapping.text)));
+        options = "-overwrite";
+        await scene.call((service) => service.editRule(1, ruleWith(options, mapping.text)));
         await clock.advance(2_000);
       }
       await scene.wait();
@@ -78,6 +115,7 @@ it.each(Array.from({ length: SEEDS }, (_, index) => FIRST_SEED + index))(
     }
     await generator.run(20);
     await scene.wait();
+    await clock.advance(SECOND_LOOK_MS);
     await scene.stop();
 
     for (const [index, { at, dump }] of moments.entries()) {
@@ -99,6 +137,8 @@ it.each(Array.from({ length: SEEDS }, (_, index) => FIRST_SEED + index))(
         isImpossible(entity, expected) &&
         named.some(({ name }) => name.startsWith(`${entity.db}.${entity.object}`));
       expect(result.state, result.error ?? "").toBe("done");
+      // Nothing was unread at these moments, and only the database that every metastore has is in the way.
+      expect(result.steps.filter(({ action, name }) => action === "leave" && name !== "default")).toEqual([]);
       expect(
         wrong.filter((each) => !isExcused(each)).map(({ text }) => text),
         at,
