@@ -7,7 +7,7 @@ import { checkRule } from "../ready/rule-check.ts";
 import type { Route } from "../runner/run.ts";
 import type { RuleRecord } from "../state/rules.ts";
 import type { RuleParts } from "./parts.ts";
-import { type CheckState, type ReportParts, readReports } from "./reports.ts";
+import { type CheckState, type ReportParts, readReports, type StoredReadiness } from "./reports.ts";
 import type { SummaryQueue } from "./summaries.ts";
 
 const RETRY_AFTER_MS = 300_000;
@@ -22,7 +22,7 @@ export class ReadinessChecker {
   #dueAt: number;
   latest: CheckState | undefined;
   /** Of the last check that this process has finished. */
-  report: ReadinessReport | undefined;
+  report: StoredReadiness | undefined;
 
   /** `lastFinishedAt` is of the last report that any replica has stored. */
   constructor(parts: RuleParts, summaries: SummaryQueue, lastFinishedAt = 0) {
@@ -58,7 +58,7 @@ export class ReadinessChecker {
     this.#check(record, route, control.signal).then(
       (report) => {
         if (control.signal.aborted) return;
-        this.report = report;
+        this.report = { ...report, edition: record.edition };
         this.#summaries.add(readinessSummaryOf(report));
         const { ready, checked } = report;
         log[ready ? "info" : "warn"](
@@ -92,7 +92,11 @@ export class ReadinessChecker {
       ...(report
         ? [
             { part: "readinessReport", value: report, version } as const,
-            { part: "readinessSummary", value: summaryOf(report), version } as const,
+            {
+              part: "readinessSummary",
+              value: { ...summaryOf(report), edition: report.edition },
+              version,
+            } as const,
           ]
         : []),
       ...(latest ? [{ part: "readinessCheck", value: latest, version: latest } as const] : []),

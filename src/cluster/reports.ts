@@ -1,6 +1,7 @@
 /** What a rule's owner publishes, so that any replica can show it. */
 import type { ReadinessCheck, ReadinessReport, ReadinessSummary } from "../model/readiness.ts";
 import type { Restore } from "../model/restore.ts";
+import { withoutSecrets } from "../model/secrets.ts";
 import type { Comparison, MachineView, RuleStatus, Sample } from "../model/status.ts";
 import type { RuleRecord } from "../state/rules.ts";
 import { insertAll } from "../state/sql/batches.ts";
@@ -11,14 +12,25 @@ export interface CheckState extends Pick<ReadinessCheck, "state" | "error" | "ch
   readonly edition: number;
 }
 
+/** Of the record that was checked. Earlier versions stored none. */
+type OfEdition = Partial<Pick<CheckState, "edition">>;
+
+export type StoredReadiness = ReadinessReport & OfEdition;
+
+/** The text alone would not tell of an edit that was taken back, or of a promotion. */
+export const isOfRecord = (
+  { rule, edition }: Pick<StoredReadiness, "rule" | "edition">,
+  record: Pick<RuleRecord, "text" | "edition">,
+): boolean => rule === withoutSecrets(record.text) && (edition ?? record.edition) === record.edition;
+
 export interface ReportParts {
   readonly status: RuleStatus;
   readonly machine: MachineView;
   readonly comparison: Comparison;
   /** The latest check of readiness, and the last one's report. A scrape reads only its summary. */
   readonly readinessCheck: CheckState;
-  readonly readinessReport: ReadinessReport;
-  readonly readinessSummary: ReadinessSummary;
+  readonly readinessReport: StoredReadiness;
+  readonly readinessSummary: ReadinessSummary & OfEdition;
   readonly restore: Restore;
 }
 

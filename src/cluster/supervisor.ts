@@ -1,7 +1,6 @@
 /** Decides which rules this process leases. It is the same on the embedded store, where it has no rivals. */
 import { hostname } from "node:os";
 import { Fault, messageOf, notFound, runsElsewhere, toFault } from "../model/fault.ts";
-import { withoutSecrets } from "../model/secrets.ts";
 import type { Runner } from "../runner/runner.ts";
 import { Bell } from "../runtime/bell.ts";
 import { sleep } from "../runtime/clock.ts";
@@ -25,7 +24,7 @@ import { sweepOrders } from "./orders.ts";
 import type { ReplicaParts } from "./parts.ts";
 import { placeRules } from "./placement.ts";
 import { Publisher } from "./publisher.ts";
-import { readReports } from "./reports.ts";
+import { isOfRecord, readReports } from "./reports.ts";
 import { router } from "./routes.ts";
 
 /** A replica that has missed this many heartbeats is given no more rules. */
@@ -303,8 +302,7 @@ export class Supervisor implements LeaseOwner {
       alone: record.id === this.#aloneId,
       lastStatus: status?.value,
       lastComparison: compared?.value.state === "done" ? compared.value : undefined,
-      lastCheckedAt:
-        checked?.value.rule === withoutSecrets(record.text) ? checked.value.finishedAt : undefined,
+      lastCheckedAt: checked && isOfRecord(checked.value, record) ? checked.value.finishedAt : undefined,
     });
     this.#leased.set(record.id, rule);
     await this.#keep(rule, { ...record, epoch: taken.epoch }, wanted);

@@ -1,14 +1,19 @@
 /** A rule's readiness as the API and the metrics show it, wherever it was checked. */
 import { CUT_SHORT } from "../cluster/readiness-checker.ts";
-import { type CheckState, isCurrent, readReports } from "../cluster/reports.ts";
+import {
+  type CheckState,
+  isCurrent,
+  isOfRecord,
+  readReports,
+  type StoredReadiness,
+} from "../cluster/reports.ts";
 import type { Supervisor } from "../cluster/supervisor.ts";
 import { Fault } from "../model/fault.ts";
-import type { FinishedCheck, ReadinessCheck, ReadinessSummary } from "../model/readiness.ts";
-import { withoutSecrets } from "../model/secrets.ts";
+import type { FinishedCheck, ReadinessCheck } from "../model/readiness.ts";
 import { type Acceptance, withAccepted } from "../ready/accept.ts";
 import type { RuleRecord } from "../state/rules.ts";
 import type { RuleReadiness } from "./metrics.ts";
-import type { RuleInfo } from "./rule-service.ts";
+import type { RuleView } from "./rule-views.ts";
 import type { ServiceParts } from "./service-parts.ts";
 
 /** Of a report in a service without `--ready-every`. With it, one check may be missed. */
@@ -38,25 +43,23 @@ export class ReadinessViews {
     return { state, error, ready: false, checked, tables: [], startedAt };
   }
 
-  async finished(
-    { id, text }: RuleRecord,
-    accept: readonly Acceptance[],
-  ): Promise<FinishedCheck | undefined> {
-    const report =
+  async finished(record: RuleRecord, accept: readonly Acceptance[]): Promise<FinishedCheck | undefined> {
+    const { id } = record;
+    const stored =
       this.#supervisor.leased(id)?.readiness.report ??
       (await readReports(this.#parts.database, "readinessReport", id))[0]?.value;
-    return (
-      report && {
-        state: "done",
-        error: null,
-        stale: this.#isStale(report, text),
-        ...withAccepted(report, accept),
-      }
-    );
+    if (!stored) return undefined;
+    const { edition: _, ...report } = stored;
+    return {
+      state: "done",
+      error: null,
+      stale: this.#isStale(stored, record),
+      ...withAccepted(report, accept),
+    };
   }
 
   /** While the store is down, no rule has a report. */
-  async ofRules(rules: readonly RuleInfo[]): Promise<Map<number, RuleReadiness>> {
+  async ofRules(rules: readonly RuleView[]): Promise<Map<number, RuleReadiness>> {
     const { database, readyEveryMs } = this.#parts;
     const stored = this.#supervisor.failure
       ? []
@@ -67,19 +70,22 @@ export class ReadinessViews {
     const summaries = new Map(stored.map(({ ruleId, value }) => [ruleId, value]));
     const withoutProof = readyEveryMs === undefined ? "unchecked" : "stale";
     return new Map(
-      rules.map(({ id, textRepresentation }) => {
+      rules.map(({ info: { id, textRepresentation: text }, edition }) => {
         const summary = summaries.get(id);
-        const isFresh = summary && !this.#isStale(summary, textRepresentation);
+        const isFresh = summary && !this.#isStale(summary, { text, edition });
         return [id, { summary, state: !isFresh ? withoutProof : summary.ready ? "ready" : "not_ready" }];
       }),
     );
   }
 
-  #isStale({ rule, finishedAt }: Pick<ReadinessSummary, "rule" | "finishedAt">, text: string): boolean {
+  #isStale(
+    report: Pick<StoredReadiness, "rule" | "edition" | "finishedAt">,
+    record: Pick<RuleRecord, "text" | "edition">,
+  ): boolean {
     const { clock, readyEveryMs } = this.#parts;
     return (
-      rule !== withoutSecrets(text) ||
-      clock.wallTime() - finishedAt > Math.max(FRESH_FOR_MS, 2 * (readyEveryMs ?? 0))
+      !isOfRecord(report, record) ||
+      clock.wallTime() - report.finishedAt > Math.max(FRESH_FOR_MS, 2 * (readyEveryMs ?? 0))
     );
   }
 }

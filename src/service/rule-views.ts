@@ -30,6 +30,7 @@ function lifeWithoutRunner({ state, promotion, schedule }: RuleRecord, now: numb
 
 export interface RuleView {
   readonly info: RuleInfo;
+  readonly edition: number;
   /** True in one replica at a time, so that sums over replicas count nothing twice. */
   readonly reportedHere: boolean;
 }
@@ -188,6 +189,7 @@ export class RuleViews {
     const { owner } = record;
     return {
       info,
+      edition: record.edition,
       reportedHere: owner ? owner.id === this.#parts.replicaId : this.#supervisor.reportsUnleased,
     };
   }

@@ -86,9 +86,9 @@ function queries(parts: ServiceParts, views: RuleViews, checks: ReadinessViews) 
     },
     metrics: async () => {
       const all = await views.list();
-      const reported = all.filter((view) => view.reportedHere).map((view) => view.info);
+      const reported = all.filter((view) => view.reportedHere);
       return parts.metrics.render(
-        reported,
+        reported.map((view) => view.info),
         all.map((view) => view.info),
         await checks.ofRules(reported),
       );

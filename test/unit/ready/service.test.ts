@@ -279,4 +279,24 @@ describe("a service's check", () => {
     await service.editRule(1, ruleFor("hr"));
     expect(await service.latestReadinessCheck(1)).toMatchObject({ stale: true });
   });
+
+  it("stays stale when an edit is taken back, on any replica", async () => {
+    const { cluster, service, storage, ask, copy } = await following();
+    copy();
+    expect(await ask()).toMatchObject({ ready: true, stale: false });
+    await soon(() => stateOf(service)).toContain('state="ready"');
+    await service.editRule(1, ruleFor("sales").replace("adh1 adh2", "adh1 elsewhere"));
+    await service.editRule(1, ruleFor("sales"));
+    expect(await stateOf(service)).toContain('state="unchecked"');
+    for (const replica of [service, await cluster.join("b", { storage, serving: false })])
+      expect(await replica.latestReadinessCheck(1)).toMatchObject({ stale: true });
+  });
+
+  it("is stale once the promotion that it was of is undone", async () => {
+    const { service, copy } = await following();
+    copy();
+    expect(await service.promoteRule(1, IN_TIME)).toMatchObject({ ready: true, stale: false });
+    await service.resyncRule(1);
+    expect(await service.latestReadinessCheck(1)).toMatchObject({ stale: true });
+  });
 });
