@@ -62,7 +62,12 @@ async function findingsOf({ state, isPromoted }: RuleCheckOptions): Promise<Find
   return findings;
 }
 
-async function againstSource(options: RuleCheckOptions): Promise<ReadinessReport> {
+/** What the source has told a check. It holds even if the source then falls silent. */
+interface Heard {
+  eventId: number | null;
+}
+
+async function againstSource(options: RuleCheckOptions, heard: Heard): Promise<ReadinessReport> {
   const { rule, state, storage, clock, patienceMs, isPromoted } = options;
   // A large table may take minutes to read, but a failover cannot wait for that.
   const source = impatient(
@@ -72,7 +77,14 @@ async function againstSource(options: RuleCheckOptions): Promise<ReadinessReport
     (method) => isPromoted || method === "describe",
   );
   const recorder = new SeenRecorder(rule, seenFilesOf(state), clock);
-  const original = liveOriginal(source, storage, recorder.note);
+  const live = liveOriginal(source, storage, recorder.note);
+  const original = {
+    ...live,
+    async lastEventId() {
+      heard.eventId = await live.lastEventId();
+      return heard.eventId;
+    },
+  };
   try {
     return await checkReadiness({ ...options, original, findings: await findingsOf(options) });
   } finally {
@@ -80,13 +92,17 @@ async function againstSource(options: RuleCheckOptions): Promise<ReadinessReport
   }
 }
 
-async function againstRows(options: RuleCheckOptions, reason: string): Promise<ReadinessReport> {
+async function againstRows(
+  options: RuleCheckOptions,
+  heard: Heard,
+  reason: string,
+): Promise<ReadinessReport> {
   const { rule, state, source } = options;
   const findings = await findingsOf(options);
   const [previous, lastPollTime] = [await options.previous(), options.lastPollTime()];
   // A check may have seen more of the source than a rule that was stopped.
   const isLater = previous && !previous.ready && previous.startedAt >= (lastPollTime ?? 0);
-  const loggedEventId = (isLater && previous.sourceEventId) || 0;
+  const loggedEventId = Math.max((isLater && previous.sourceEventId) || 0, heard.eventId ?? 0);
   await noteUnknown(rule, state.read, findings, loggedEventId);
   for (const { reasons, ...subject } of rule.grants ? [] : (previous?.tables ?? []))
     for (const each of reasons) if (each.code === "grants_missing") findings.add(subject, each);
@@ -108,10 +124,11 @@ async function againstRows(options: RuleCheckOptions, reason: string): Promise<R
 
 export async function checkRule(options: RuleCheckOptions): Promise<ReadinessReport> {
   const startedAt = options.clock.wallTime();
+  const heard: Heard = { eventId: null };
   try {
-    return await againstSource(options);
+    return await againstSource(options, heard);
   } catch (error) {
     if (!(error instanceof Fault && error.code === "source_unreachable")) throw error;
-    return { ...(await againstRows(options, error.message)), startedAt };
+    return { ...(await againstRows(options, heard, error.message)), startedAt };
   }
 }

@@ -1,5 +1,5 @@
 import { describe, expect, it, vi } from "vitest";
-import { NoAnswer } from "../../../src/hive/metastore.ts";
+import { NoAnswer, Refusal } from "../../../src/hive/metastore.ts";
 import { parseAcceptance } from "../../../src/ready/accept.ts";
 import { systemClock } from "../../../src/runtime/clock.ts";
 import {
@@ -113,6 +113,21 @@ describe("a rule whose source is dead", () => {
     killSource();
     expect(codesOf(await ask())).toEqual({ "*": "metadata_differs" });
     expect(codesOf(await service.promoteRule(1, IN_TIME))).toEqual({ "*": "metadata_differs" });
+  });
+
+  it.each([
+    ["dies", new NoAnswer("it is dead", { sent: false })],
+    ["refuses", new Refusal("MetaException", "it is not allowed")],
+  ])("is known to be behind if the source tells its last event, and then %s", async (_, failure) => {
+    const { service, source, ask, copy, killSource } = await following();
+    copy();
+    await ask();
+    await service.stopRule(1, { ...IN_TIME, drain: false });
+    await source.createTable(aTable("sales", "later"));
+    vi.spyOn(source, "listDatabases").mockRejectedValue(failure);
+    expect(codesOf(await ask())).toEqual({ "*": "metadata_differs" });
+    killSource();
+    expect(codesOf(await ask())).toEqual({ "*": "metadata_differs" });
   });
 
   it("gives only cures that need no source, and the usual ones while it lives", async () => {
