@@ -1,9 +1,9 @@
 /** Checks a leased rule's readiness, on order and on schedule. It only reads the metastores, so it needs no place in the chart. */
 import { messageOf } from "../model/fault.ts";
-import { countNotReady, NOTHING_CHECKED, type ReadinessReport, summaryOf } from "../model/readiness.ts";
+import { countNotReady, NOTHING_CHECKED, summaryOf } from "../model/readiness.ts";
 import { failedCheckSummaryOf, readinessSummaryOf } from "../model/report-summary.ts";
 import { withoutSecrets } from "../model/secrets.ts";
-import { checkRule } from "../ready/rule-check.ts";
+import { checkRule, type RuleReport } from "../ready/rule-check.ts";
 import type { Route } from "../runner/run.ts";
 import type { RuleRecord } from "../state/rules.ts";
 import type { RuleParts } from "./parts.ts";
@@ -103,11 +103,7 @@ export class ReadinessChecker {
     ];
   }
 
-  async #check(
-    { id, promotion }: RuleRecord,
-    route: () => Route,
-    signal: AbortSignal,
-  ): Promise<ReadinessReport> {
+  async #check({ id, promotion }: RuleRecord, route: () => Route, signal: AbortSignal): Promise<RuleReport> {
     const { database, state, clock, storage, tuning, status } = this.#parts;
     return checkRule({
       ...{ ...route(), state, storage, clock, signal, isPromoted: promotion !== undefined },

@@ -1,8 +1,9 @@
 /** What a rule's owner publishes, so that any replica can show it. */
-import type { ReadinessCheck, ReadinessReport, ReadinessSummary } from "../model/readiness.ts";
+import type { ReadinessCheck, ReadinessSummary } from "../model/readiness.ts";
 import type { Restore } from "../model/restore.ts";
 import { withoutSecrets } from "../model/secrets.ts";
 import type { Comparison, MachineView, RuleStatus, Sample } from "../model/status.ts";
+import type { RuleReport } from "../ready/rule-check.ts";
 import type { RuleRecord } from "../state/rules.ts";
 import { insertAll } from "../state/sql/batches.ts";
 import { type Database, fromJson } from "../state/sql/database.ts";
@@ -15,7 +16,7 @@ export interface CheckState extends Pick<ReadinessCheck, "state" | "error" | "ch
 /** Of the record that was checked. Earlier versions stored none. */
 type OfEdition = Partial<Pick<CheckState, "edition">>;
 
-export type StoredReadiness = ReadinessReport & OfEdition;
+export type StoredReadiness = RuleReport & OfEdition;
 
 /** The text alone would not tell of an edit that was taken back, or of a promotion. */
 export const isOfRecord = (

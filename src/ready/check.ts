@@ -40,17 +40,23 @@ export interface CheckOptions {
   readonly signal: AbortSignal;
   /** May hold what is known already. */
   readonly findings: Findings;
+  /** Hears of each difference that is a reason. The walk waits for it. */
+  readonly onDifference?: (differing: FoundDifference) => Promise<void>;
   readonly onProgress?: (checked: ReadinessCounts) => void;
 }
 
-function differenceListener(findings: Findings): (differing: FoundDifference) => Onward {
+function differenceListener({
+  findings,
+  onDifference,
+}: CheckOptions): (differing: FoundDifference) => Promise<Onward> {
   /** All that these hold is missing too, which says nothing new. */
   const missing = new Set<string>();
-  return (differing) => {
+  return async (differing) => {
     const { key, gap, statistics } = differing;
     const reason =
       isChildKind(key.kind) && missing.has(qualified(key)) ? undefined : reasonOfDifference(differing);
     if (reason) findings.add(subjectOf(key), reason);
+    if (reason) await onDifference?.(differing);
     if (key.kind !== "table" || gap !== "missing" || statistics) return undefined;
     missing.add(qualified(key));
     // Its partitions' files may be what it waits for.
@@ -93,7 +99,7 @@ export async function checkReadiness(options: CheckOptions): Promise<ReadinessRe
       // Users are locked out by a missing grant, whether or not the rule copies grants.
       ...{ rule: { ...rule, grants: true }, source, target, signal },
       observer: new Inspector({ rule, original, target, can, files, iceberg, findings, signal }),
-      onFound: differenceListener(findings),
+      onFound: differenceListener(options),
       onWarning: (warning) => {
         if (++warningCount <= MOST_WARNINGS) warnings.push(withoutSecrets(warning));
       },

@@ -107,13 +107,16 @@ function doubtOf(rule: Rule, progress: Progress | undefined, loggedEventId: numb
     : undefined;
 }
 
-/** Notes what the rule knows that its rows lack. The source is known to have reached `loggedEventId`. */
+/**
+ * Notes what the rule knows that its rows lack, and says whether they are behind as a whole.
+ * The source is known to have reached `loggedEventId`.
+ */
 export async function noteUnknown(
   rule: Rule,
   state: StateReader,
   findings: Findings,
   loggedEventId: number,
-): Promise<void> {
+): Promise<boolean> {
   const doubt = doubtOf(rule, await state.progress(), loggedEventId);
   if (doubt) findings.add(WHOLE_SCOPE, because("unread", doubt));
   const reads = await state.dueReads(Number.MAX_SAFE_INTEGER, MOST_UNREAD);
@@ -127,4 +130,5 @@ export async function noteUnknown(
       because("unread", "it has changed on the source, and the rule could not read it any more"),
     );
   }
+  return doubt !== undefined;
 }

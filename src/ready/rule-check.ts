@@ -12,6 +12,7 @@ import { lastSeenOriginal, noteUnknown, SeenRecorder } from "./last-seen.ts";
 import { liveOriginal } from "./original.ts";
 import { because, withoutSource } from "./reasons.ts";
 import { unendedWriteIds } from "./unended-write-ids.ts";
+import { noteUnreadChanges, type UnreadChange, UnreadChanges } from "./unread-changes.ts";
 
 /** The report is stored, and takes up to 1 kB for each. */
 const MOST_LISTED = 10_000;
@@ -19,14 +20,19 @@ const NOT_COMPARED = "What the source did after it was last seen, and the length
 const GRANTS_NOT_COMPARED =
   "Grants: the rule keeps no record of them without -grants. Those that the check before missed are listed again.";
 
-export interface RuleCheckOptions extends Omit<CheckOptions, "original" | "findings"> {
+export interface RuleReport extends ReadinessReport {
+  /** For the next check, which may find the source dead. It is no part of the API. */
+  readonly unread?: readonly UnreadChange[];
+}
+
+export interface RuleCheckOptions extends Omit<CheckOptions, "original" | "findings" | "onDifference"> {
   readonly source: SourceMetastore;
   readonly state: RuleState;
   readonly isPromoted: boolean;
   /** After this long without an answer, the source is taken for dead. */
   readonly patienceMs: number;
   lastPollTime(): number | null;
-  previous(): Promise<ReadinessReport | undefined>;
+  previous(): Promise<RuleReport | undefined>;
 }
 
 /** `isHurried` chooses the calls that get only this long. */
@@ -65,9 +71,10 @@ async function findingsOf({ state, isPromoted }: RuleCheckOptions): Promise<Find
 /** What the source has told a check. It holds even if the source then falls silent. */
 interface Heard {
   eventId: number | null;
+  readonly changes: UnreadChanges;
 }
 
-async function againstSource(options: RuleCheckOptions, heard: Heard): Promise<ReadinessReport> {
+async function againstSource(options: RuleCheckOptions, heard: Heard): Promise<RuleReport> {
   const { rule, state, storage, clock, patienceMs, isPromoted } = options;
   // A large table may take minutes to read, but a failover cannot wait for that.
   const source = impatient(
@@ -86,24 +93,24 @@ async function againstSource(options: RuleCheckOptions, heard: Heard): Promise<R
     },
   };
   try {
-    return await checkReadiness({ ...options, original, findings: await findingsOf(options) });
+    const findings = await findingsOf(options);
+    const report = await checkReadiness({ ...options, original, findings, onDifference: heard.changes.note });
+    return { ...report, unread: await heard.changes.found() };
   } finally {
     if (!options.signal.aborted) await recorder.save();
   }
 }
 
-async function againstRows(
-  options: RuleCheckOptions,
-  heard: Heard,
-  reason: string,
-): Promise<ReadinessReport> {
+async function againstRows(options: RuleCheckOptions, heard: Heard, reason: string): Promise<RuleReport> {
   const { rule, state, source } = options;
   const findings = await findingsOf(options);
   const [previous, lastPollTime] = [await options.previous(), options.lastPollTime()];
   // A check may have seen more of the source than a rule that was stopped.
   const isLater = previous && !previous.ready && previous.startedAt >= (lastPollTime ?? 0);
   const loggedEventId = Math.max((isLater && previous.sourceEventId) || 0, heard.eventId ?? 0);
-  await noteUnknown(rule, state.read, findings, loggedEventId);
+  const isBehind = await noteUnknown(rule, state.read, findings, loggedEventId);
+  const changes = [...(previous?.unread ?? []), ...(await heard.changes.found())];
+  const unread = await noteUnreadChanges({ rule, state: state.read, isBehind }, changes, findings);
   for (const { reasons, ...subject } of rule.grants ? [] : (previous?.tables ?? []))
     for (const each of reasons) if (each.code === "grants_missing") findings.add(subject, each);
   let files: number | null = null;
@@ -114,6 +121,7 @@ async function againstRows(
   const report = await checkReadiness({ ...options, original, findings });
   return {
     ...report,
+    unread,
     tables: report.tables.map((table) => ({ ...table, reasons: table.reasons.map(withoutSource) })),
     source: { ...report.source, version: previous?.source.version ?? null },
     asOf: { reason, metadata: lastPollTime, files },
@@ -122,9 +130,9 @@ async function againstRows(
   };
 }
 
-export async function checkRule(options: RuleCheckOptions): Promise<ReadinessReport> {
+export async function checkRule(options: RuleCheckOptions): Promise<RuleReport> {
   const startedAt = options.clock.wallTime();
-  const heard: Heard = { eventId: null };
+  const heard: Heard = { eventId: null, changes: new UnreadChanges(options.rule, options.state.read) };
   try {
     return await againstSource(options, heard);
   } catch (error) {

@@ -10,6 +10,7 @@ import {
   aTable,
   longStatistics,
 } from "../../support/builders.ts";
+import type { MemoryMetastore } from "../../support/memory/metastore.ts";
 import { ruleFor } from "../../support/memory-service.ts";
 import { codesOf, detailsOf, FROM, newScene, TO } from "./scene.ts";
 
@@ -38,6 +39,21 @@ async function following(option = "", parts = {}) {
   await scene.replicate();
   return scene;
 }
+
+/** A change of which the source's log tells nothing. */
+async function unlogged(source: MemoryMetastore, change: () => Promise<unknown>) {
+  const { log } = source.backUp();
+  const changing = change();
+  source.restore({ ...source.backUp(), log });
+  await changing;
+}
+
+const UNLOGGED: Record<string, (source: MemoryMetastore) => Promise<unknown>> = {
+  "a new partition": (source) => source.addPartitions(ORDERS, [aPartition(ORDERS, "2")]),
+  "a dropped partition": (source) => source.dropPartitions(ORDERS, ["day=1"]),
+  "an altered function": (source) => source.alterFunction({ ...aFunction("sales", "f"), className: "Other" }),
+  "dropped statistics": (source) => source.deleteStatistics(ORDERS, "day=1", "id", "hive"),
+};
 
 describe("a rule whose source is dead", () => {
   it.each(["", ' -db_rename "sales copy" -grants'])(
@@ -128,6 +144,49 @@ describe("a rule whose source is dead", () => {
     expect(codesOf(await ask())).toEqual({ "*": "metadata_differs" });
     killSource();
     expect(codesOf(await ask())).toEqual({ "*": "metadata_differs" });
+  });
+
+  it.each(Object.entries(UNLOGGED))(
+    "does not forget that a check found %s with no event",
+    async (what, change) => {
+      const name = what.endsWith("function") ? "sales.f" : "sales.orders";
+      const { cluster, service, source, storage, ask, copy, killSource } = await following();
+      copy();
+      await ask();
+      await unlogged(source, () => change(source));
+      expect(codesOf(await ask())[name]).toBe("metadata_differs");
+      killSource();
+      expect(codesOf(await ask())).toEqual({ [name]: "metadata_differs" });
+      await service.close();
+      const promotion = await (await cluster.join("b", { storage })).promoteRule(1, IN_TIME);
+      expect(codesOf(promotion)).toEqual({ [name]: "metadata_differs" });
+      expect(promotion).not.toHaveProperty("unread");
+    },
+  );
+
+  it("does not forget a grant that the stopped rule has not read", async () => {
+    const { service, source, ask, copy, killSource } = await following(" -grants");
+    copy();
+    await service.stopRule(1, { ...IN_TIME, drain: false });
+    await source.grant(LEDGER, [GRANT]);
+    await ask();
+    killSource();
+    expect(codesOf(await ask())).toEqual({ "sales.ledger": "grants_missing" });
+  });
+
+  it("forgets what it has read since, and what was wrong only on the target", async () => {
+    const { service, source, target, ask, copy, killSource, replicate } = await following();
+    copy();
+    await service.stopRule(1, { ...IN_TIME, drain: false });
+    await source.dropConstraint(ORDERS, "pk");
+    await target.dropPartitions(ORDERS, ["day=1"]);
+    await ask();
+    await service.startRule(1);
+    await service.startComparison(1, { repair: true });
+    await soon(() => service.latestComparison(1)).toMatchObject({ state: "done" });
+    await replicate();
+    killSource();
+    expect(await ask()).toMatchObject({ ready: true, tables: [] });
   });
 
   it("gives only cures that need no source, and the usual ones while it lives", async () => {
