@@ -1,6 +1,7 @@
 /** A service's check of one of its rules: against the source while that answers, and else against what the rule last saw. */
 import { NoAnswer, type SourceMetastore } from "../hive/metastore.ts";
 import { Fault } from "../model/fault.ts";
+import { ACCESS_KINDS } from "../model/kinds.ts";
 import { tableKey } from "../model/names.ts";
 import type { ReadinessReport } from "../model/readiness.ts";
 import { type Clock, settlesWithin } from "../runtime/clock.ts";
@@ -111,7 +112,9 @@ async function againstRows(options: RuleCheckOptions, heard: Heard, reason: stri
   const isBehind = await noteUnknown(rule, state.read, findings, loggedEventId);
   const changes = [...(previous?.unread ?? []), ...(await heard.changes.found())];
   const unread = await noteUnreadChanges({ rule, state: state.read, isBehind }, changes, findings);
-  for (const { reasons, ...subject } of rule.grants ? [] : (previous?.tables ?? []))
+  // An edit can have added the option when the source was dead already.
+  const hasGrants = rule.grants && (await state.read.findRows({ kinds: ACCESS_KINDS }, 1)).length > 0;
+  for (const { reasons, ...subject } of hasGrants ? [] : (previous?.tables ?? []))
     for (const each of reasons) if (each.code === "grants_missing") findings.add(subject, each);
   let files: number | null = null;
   const from = { rule, state: state.read, seenFiles: seenFilesOf(state), address: source.address };

@@ -189,6 +189,21 @@ describe("a rule whose source is dead", () => {
     expect(await ask()).toMatchObject({ ready: true, tables: [] });
   });
 
+  it.each([true, false])(
+    "remembers missing grants when it gains -grants too late, stopped: %s",
+    async (stopped) => {
+      const { service, source, ask, copy, killSource } = await following();
+      copy();
+      await source.grant(LEDGER, [GRANT]);
+      await ask();
+      if (stopped) await service.stopRule(1, { ...IN_TIME, drain: false });
+      killSource();
+      await service.editRule(1, `${ruleFor("sales")} -grants`);
+      expect(codesOf(await ask())).toEqual({ "sales.ledger": "grants_missing" });
+      expect(codesOf(await service.promoteRule(1, IN_TIME))).toEqual({ "sales.ledger": "grants_missing" });
+    },
+  );
+
   it("gives only cures that need no source, and the usual ones while it lives", async () => {
     const { service, target, ask, write, killSource } = await following();
     const curesOf = ({ tables }: any) =>
