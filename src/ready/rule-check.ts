@@ -13,7 +13,13 @@ import { lastSeenOriginal, noteUnknown, SeenRecorder } from "./last-seen.ts";
 import { liveOriginal } from "./original.ts";
 import { because, withoutSource } from "./reasons.ts";
 import { unendedWriteIds } from "./unended-write-ids.ts";
-import { noteUnreadChanges, type UnreadChange, UnreadChanges } from "./unread-changes.ts";
+import {
+  noteDifferences,
+  noteUnreadChanges,
+  stampOfDifferences,
+  type UnreadChange,
+  UnreadChanges,
+} from "./unread-changes.ts";
 
 /** The report is stored, and takes up to 1 kB for each. */
 const MOST_LISTED = 10_000;
@@ -24,6 +30,8 @@ const GRANTS_NOT_COMPARED =
 export interface RuleReport extends ReadinessReport {
   /** For the next check, which may find the source dead. It is no part of the API. */
   readonly unread?: readonly UnreadChange[];
+  /** The same. It stamps the open differences when the last check began that the source saw through. */
+  readonly lookedAt?: string;
 }
 
 export interface RuleCheckOptions extends Omit<CheckOptions, "original" | "findings" | "onDifference"> {
@@ -94,9 +102,10 @@ async function againstSource(options: RuleCheckOptions, heard: Heard): Promise<R
     },
   };
   try {
+    const lookedAt = stampOfDifferences(await state.read.progress());
     const findings = await findingsOf(options);
     const report = await checkReadiness({ ...options, original, findings, onDifference: heard.changes.note });
-    return { ...report, unread: await heard.changes.found() };
+    return { ...report, lookedAt, unread: await heard.changes.found() };
   } finally {
     if (!options.signal.aborted) await recorder.save();
   }
@@ -110,6 +119,7 @@ async function againstRows(options: RuleCheckOptions, heard: Heard, reason: stri
   const isLater = previous && !previous.ready && previous.startedAt >= (lastPollTime ?? 0);
   const loggedEventId = Math.max((isLater && previous.sourceEventId) || 0, heard.eventId ?? 0);
   const isBehind = await noteUnknown(rule, state.read, findings, loggedEventId);
+  noteDifferences(rule, await state.read.progress(), previous?.lookedAt, findings);
   const changes = [...(previous?.unread ?? []), ...(await heard.changes.found())];
   const unread = await noteUnreadChanges({ rule, state: state.read, isBehind }, changes, findings);
   // An edit can have added the option when the source was dead already.
@@ -125,6 +135,7 @@ async function againstRows(options: RuleCheckOptions, heard: Heard, reason: stri
   return {
     ...report,
     unread,
+    lookedAt: previous?.lookedAt,
     tables: report.tables.map((table) => ({ ...table, reasons: table.reasons.map(withoutSource) })),
     source: { ...report.source, version: previous?.source.version ?? null },
     asOf: { reason, metadata: lastPollTime, files },

@@ -4,7 +4,7 @@ import { diffStatistics } from "../model/equality.ts";
 import { KeyMap } from "../model/key-map.ts";
 import { isAccessKind } from "../model/kinds.ts";
 import { displayName, type EntityKey } from "../model/names.ts";
-import type { Desired } from "../model/rows.ts";
+import type { Desired, Progress } from "../model/rows.ts";
 import { PARTITION_STATISTICS_ENGINES } from "../model/statistics.ts";
 import { diffDesired, statisticsOf } from "../plan/planner.ts";
 import type { Rule } from "../rules/rule.ts";
@@ -74,6 +74,25 @@ export class UnreadChanges {
     }
     return this.#found;
   }
+}
+
+/** Tells one comparison's open differences from the next's. */
+export const stampOfDifferences = (progress: Progress | undefined): string =>
+  stampOf([progress?.differences, progress?.comparedAt]);
+
+/** A comparison does not say which side had changed. `lookedAt` stamps those that a check has compared again since. */
+export function noteDifferences(
+  rule: Rule,
+  progress: Progress | undefined,
+  lookedAt: string | undefined,
+  findings: Findings,
+): void {
+  const { count = 0, left = 0, objects } = progress?.differences ?? {};
+  // What the rule may not touch is on the target, where the walk finds it.
+  if (count <= left || lookedAt === stampOfDifferences(progress)) return;
+  const reason = because("unread", "a comparison found a difference, and nothing has shown that it is gone");
+  for (const subject of objects?.filter((key) => sourceKey(rule, key)).map(subjectOf) ?? [WHOLE_SCOPE])
+    findings.add(subject, reason);
 }
 
 /** Notes and gives those that the rule selects and has still not read. */

@@ -49,7 +49,7 @@ export class ReadinessViews {
       this.#supervisor.leased(id)?.readiness.report ??
       (await readReports(this.#parts.database, "readinessReport", id))[0]?.value;
     if (!stored) return undefined;
-    const { edition: _, unread: __, ...report } = stored;
+    const { edition: _, unread: __, lookedAt: ___, ...report } = stored;
     return {
       state: "done",
       error: null,

@@ -204,6 +204,33 @@ describe("a rule whose source is dead", () => {
     },
   );
 
+  it.each([
+    ["nothing", { "sales.orders": "metadata_differs" }],
+    ["a repair", { "sales.orders": "files_unchecked" }],
+    ["a check that finds it gone", {}],
+  ])("goes by a difference that a comparison found, and %s followed", async (next, codes) => {
+    const { service, source, ask, copy, killSource } = await following();
+    const compare = async (repair: boolean) => {
+      await service.startComparison(1, { repair });
+      await soon(() => service.latestComparison(1)).toMatchObject({ state: "done", repair });
+    };
+    copy();
+    await ask();
+    await unlogged(source, () => source.addPartitions(ORDERS, [aPartition(ORDERS, "2")]));
+    await compare(false);
+    await soon(() => service.getRule(1)).toMatchObject({ status: { health: { state: "differs" } } });
+    if (next === "a repair") {
+      await compare(true);
+      await soon(() => service.getRule(1)).toMatchObject({ status: { health: { state: "in_sync" } } });
+    } else if (next !== "nothing") {
+      await unlogged(source, () => source.dropPartitions(ORDERS, ["day=2"]));
+      await ask();
+    }
+    killSource();
+    await ask();
+    expect(codesOf(await ask())).toEqual(codes);
+  });
+
   it("gives only cures that need no source, and the usual ones while it lives", async () => {
     const { service, target, ask, write, killSource } = await following();
     const curesOf = ({ tables }: any) =>
