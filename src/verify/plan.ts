@@ -5,6 +5,7 @@ import { claimsOn, type Lookups, otherWriterOf, readAround, withWayMade } from "
 import { asKnownTo, type TargetFacts } from "../apply/target.ts";
 import type { Storage } from "../files/storage.ts";
 import { blame } from "../hive/faults.ts";
+import type { SourceMetastore } from "../hive/metastore.ts";
 import { isAccessKind, isChildKind } from "../model/kinds.ts";
 import { displayName, type EntityKey, keyId, objectOf } from "../model/names.ts";
 import type { Row, Warning } from "../model/rows.ts";
@@ -12,8 +13,9 @@ import type { CheckedCounts, Difference } from "../model/status.ts";
 import { type Admission, admit, type Circumstances, ownerOf, STAYS_RESTORED } from "../plan/admit.ts";
 import { type CompareOptions, differenceOf } from "./compare.ts";
 import { ForeseenFiles } from "./foreseen-files.ts";
+import { repairsUnasked } from "./foreseen-repair.ts";
 import { ForeseenRestores, isAsDesired } from "./foreseen-restores.ts";
-import { alwaysRepairs, repairDrops } from "./repair.ts";
+import { repairDrops } from "./repair.ts";
 import type { FoundDifference, Onward, WalkOptions } from "./sides.ts";
 import { walkMetastores } from "./walk.ts";
 
@@ -41,6 +43,7 @@ export interface Plan {
 export interface PlanOptions
   extends Omit<CompareOptions, "onFound" | "onDifference">,
     Pick<WalkOptions, "observer" | "onEntityWarning"> {
+  readonly source: SourceMetastore;
   /** The run is asked to repair too. */
   readonly repair?: boolean;
   /** For `-await_files`. */
@@ -65,11 +68,11 @@ async function leftIn(from: Foreseeing, contents: readonly EntityKey[]): Promise
   return { keys, claims: others, restored: await from.restores.within(from, contents) };
 }
 
-/** `goesWithDatabase`: its database will be dropped with all that it holds. */
+/** `goesWithDatabase`: its database will be dropped with all that it holds. `isNewTarget`: every row is applied again. */
 async function foresee(
   from: Foreseeing,
   differing: FoundDifference,
-  { repairs, goesWithDatabase }: Record<"repairs" | "goesWithDatabase", boolean>,
+  { repairs, goesWithDatabase, isNewTarget }: Record<"repairs" | "goesWithDatabase" | "isNewTarget", boolean>,
 ): Promise<[Admission, isOurs: boolean]> {
   const { key, change, actual, contents, unreadable = "" } = differing;
   if (!change) return [{ answer: "block", why: { cause: "unreadable", reason: unreadable } }, false];
@@ -84,7 +87,7 @@ async function foresee(
   // The applier looks only at rows, and these two get none that is dirty.
   const isUnknown = change.gap === "extra" && !row && !goesWithDatabase;
   if (isUnknown && !repairDrops(key, claim, state?.ruleId, rule)) return [{ answer: "leave" }, isOurs];
-  if (!repairs && isOurs && (row ? isUpToDate(row, differing) : isUnknown))
+  if (!repairs && isOurs && (row ? !isNewTarget && isUpToDate(row, differing) : isUnknown))
     return [{ answer: "leave", why: CHANGED_ON_TARGET }, isOurs];
   const makesWayFor = goesWithDatabase ? "its database" : undefined;
   const left = contents && (await leftIn(from, contents));
@@ -113,18 +116,19 @@ async function stepOf(from: Lookups, differing: FoundDifference, admission: Admi
 /** What a run of the rule would do now. It writes nothing. */
 export async function planRule(options: PlanOptions): Promise<Plan> {
   const { rule, source, target, state, repair, maxDifferences = DEFAULT_MAX_STEPS } = options;
-  const repairs = repair || alwaysRepairs(rule, (await blame("source", source.describe())).generation);
+  const progress = await state?.read.progress();
+  const repairs = repair || (await blame("source", repairsUnasked(rule, source, progress)));
   const counts = { create: 0, alter: 0, replace: 0, drop: 0, defer: 0, skip: 0, blocked: 0, leave: 0 };
   const steps: PlanStep[] = [];
-  const progress = (await state?.read.progress()) ?? {};
   const drops = { table: 0, partition: 0 };
   const files = rule.awaitFilesMs === null ? undefined : new ForeseenFiles(options);
   const restores = new ForeseenRestores(source);
   let droppedDatabase: string | undefined;
   const onFound = async (differing: FoundDifference, facts: TargetFacts): Promise<Onward> => {
-    const from = { rule, target, state, restores, facts: asKnownTo(progress, facts) };
+    const from = { rule, target, state, restores, facts: asKnownTo(progress ?? {}, facts) };
     const goesWithDatabase = differing.key.db === droppedDatabase;
-    const [admitted, isOurs] = await foresee(from, differing, { repairs, goesWithDatabase });
+    const isNewTarget = (progress?.targetId ?? from.facts.id) !== from.facts.id;
+    const [admitted, isOurs] = await foresee(from, differing, { repairs, goesWithDatabase, isNewTarget });
     const admission = (admitted.answer === "go" && (await files?.admit(differing))) || admitted;
     options.onAdmission?.(differing, admission);
     const step = await blame("target", stepOf(from, differing, admission));

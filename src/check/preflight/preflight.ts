@@ -2,14 +2,14 @@
 import { blame } from "../../hive/faults.ts";
 import type { Preflight } from "../../model/preflight.ts";
 import { CAPABILITIES } from "../../plan/capabilities.ts";
-import { planRule } from "../../verify/plan.ts";
-import type { Observer, WalkOptions } from "../../verify/sides.ts";
+import { type PlanOptions, planRule } from "../../verify/plan.ts";
+import type { Observer } from "../../verify/sides.ts";
 import { Findings } from "./findings.ts";
 import { takeInventory } from "./inventory.ts";
 import { topicOfProblem, withHeldDrops } from "./topics.ts";
 import { ForeseenWrites } from "./writes.ts";
 
-export type PreflightOptions = Pick<WalkOptions, "rule" | "source" | "target" | "signal" | "onProgress">;
+export type PreflightOptions = Pick<PlanOptions, "rule" | "source" | "target" | "signal" | "onProgress">;
 
 export async function runPreflight(options: PreflightOptions): Promise<Preflight> {
   const { rule, source, target } = options;

@@ -1,11 +1,12 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { aConstraint, aForeignKey, aTable } from "../../support/builders.ts";
+import { aConstraint, aForeignKey, aPartition, aPartitionedTable, aTable } from "../../support/builders.ts";
 import { DdlGenerator } from "../../support/ddl/generator.ts";
-import type { MemoryMetastore } from "../../support/memory/metastore.ts";
+import { MemoryMetastore } from "../../support/memory/metastore.ts";
 import { newScene } from "./scene.ts";
 
 const DATABASES = ["d1", "d2"];
+const orders = aPartitionedTable("d", "orders");
 
 /** The writes that reach a metastore from now on, told from the calls themselves. */
 function watchWrites(target: MemoryMetastore): string[] {
@@ -116,6 +117,31 @@ describe("the dry run", () => {
     await fc.assert(property, { numRuns: 120, seed: 1 });
     for (const verb of ["create", "alter", "drop"])
       for (const kind of ["db", "function", "table", "partition"]) expect(seen).toContain(`${verb}-${kind}`);
+  });
+
+  it.each(
+    Object.entries({
+      "the target is a new one": async ({ target }) => {
+        target.restore(new MemoryMetastore({ name: "adh2" }).backUp());
+        target.uuid = "new";
+      },
+      "the log has a gap": async ({ source, target }) => {
+        await target.dropPartitions(orders, ["day=1"]);
+        for (const name of ["a", "b"]) await source.createTable(aTable("d", name));
+        source.expireLog((await source.currentEventId()) - 1);
+      },
+    }),
+  )("prints what the run puts back unasked when %s", async (_, happen) => {
+    const scene = await newScene("d");
+    await scene.source.createTable(orders);
+    await scene.source.addPartitions(orders, [aPartition(orders, "1")]);
+    await scene.sync("d.*");
+    await happen(scene);
+    const printed = (await scene.dryRun("d.*")).steps.flatMap(({ writes }) => writes);
+    const executed = watchWrites(scene.target);
+    await scene.sync("d.*");
+    expect(printed).toContain("create-partition d.orders/day=1");
+    expect(byEntity(executed.filter((...each) => !isMending(...each)))).toEqual(byEntity(printed));
   });
 
   it("prints the steps that make way for another", async () => {
