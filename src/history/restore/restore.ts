@@ -6,7 +6,8 @@ import { abandonable } from "../../hive/abandon.ts";
 import { blame } from "../../hive/faults.ts";
 import type { MetastoreInfo, TargetMetastore } from "../../hive/metastore.ts";
 import type { Table, TableName } from "../../model/entities.ts";
-import { databaseKey, tableKey } from "../../model/names.ts";
+import { KeyMap } from "../../model/key-map.ts";
+import { databaseKey, objectOf, tableKey } from "../../model/names.ts";
 import type { RestoreOrder, RestoreResult } from "../../model/restore.ts";
 import { isOfKind, type OpenCall } from "../../model/rows.ts";
 import type { Rule } from "../../rules/rule.ts";
@@ -18,7 +19,7 @@ import type { RuleState } from "../../state/rule-state.ts";
 import { openScratch } from "../../state/scratch.ts";
 import { ForeseenFiles } from "../../verify/foreseen-files.ts";
 import type { Past } from "../past.ts";
-import { parsePattern, select } from "../selection.ts";
+import { parsePattern, type Selected, select } from "../selection.ts";
 import { applyRows, leftOver } from "./apply.ts";
 import { limitsOf } from "./limits.ts";
 import { ruleOfRestore, UNMAPPED } from "./order.ts";
@@ -72,14 +73,18 @@ async function letDropsEnd({ state, clock, tuning, signal, isApplying }: Restore
 
 /** A write of the rule's that has no answer yet could undo the restore. As in `wait`, it has until its second look. */
 async function letLateWritesLand(
-  { state, clock, tuning, signal }: RestoreOptions,
-  databases: readonly string[],
-) {
+  { rule, state, clock, tuning, signal }: RestoreOptions,
+  selected: readonly Selected[],
+): Promise<void> {
+  const objects = KeyMap.of(
+    selected.flatMap(({ db, contents }) => [databaseKey(db), ...Object.values(contents).flat()]),
+    (key) => ({ ...key, db: rule.mapping.targetDatabase(key.db) }),
+  );
   const deadline = clock.now() + tuning.secondLookMs;
   const mayLand = (call: OpenCall): boolean =>
     !call.lookedAgain &&
     (call.recheckAt ?? deadline) > clock.now() &&
-    keysOf(call).some(({ db }) => databases.includes(db));
+    keysOf(call).some((key) => objects.get(objectOf(key)));
   const open = async () => (await state.read.openCalls()).filter(mayLand).map(({ id }) => id);
   // Only those that are open now, or a busy rule would always have one.
   const awaited = new Set(await open());
@@ -143,9 +148,8 @@ export async function restore(options: RestoreOptions): Promise<RestoreResult> {
   }
 
   if (isRulesTarget) {
-    const databases = selected.map(({ db }) => rule.mapping.targetDatabase(db));
     await letDropsEnd(options);
-    await letLateWritesLand(options, databases);
+    await letLateWritesLand(options, selected);
   }
   const scratch = await openScratch(state);
   try {
