@@ -7,7 +7,7 @@ import { checkRule, type RuleReport } from "../ready/rule-check.ts";
 import type { Route } from "../runner/run.ts";
 import type { RuleRecord } from "../state/rules.ts";
 import type { RuleParts } from "./parts.ts";
-import { type CheckState, type ReportParts, readReports, type StoredReadiness } from "./reports.ts";
+import { type CheckState, type ReportParts, readReports, type StoredReadiness, shownOf } from "./reports.ts";
 import type { SummaryQueue } from "./summaries.ts";
 
 const RETRY_AFTER_MS = 300_000;
@@ -59,7 +59,7 @@ export class ReadinessChecker {
       (report) => {
         if (control.signal.aborted) return;
         this.report = { ...report, edition: record.edition };
-        this.#summaries.add(readinessSummaryOf(report));
+        this.#summaries.add(readinessSummaryOf(shownOf(report)));
         const { ready, checked } = report;
         log[ready ? "info" : "warn"](
           { ready, tables: checked.tables, notReady: countNotReady(report) },

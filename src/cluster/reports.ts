@@ -1,5 +1,5 @@
 /** What a rule's owner publishes, so that any replica can show it. */
-import type { ReadinessCheck, ReadinessSummary } from "../model/readiness.ts";
+import type { ReadinessCheck, ReadinessReport, ReadinessSummary } from "../model/readiness.ts";
 import type { Restore } from "../model/restore.ts";
 import { withoutSecrets } from "../model/secrets.ts";
 import type { Comparison, MachineView, RuleStatus, Sample } from "../model/status.ts";
@@ -17,6 +17,11 @@ export interface CheckState extends Pick<ReadinessCheck, "state" | "error" | "ch
 type OfEdition = Partial<Pick<CheckState, "edition">>;
 
 export type StoredReadiness = RuleReport & OfEdition;
+
+/** Without what is kept only for the next check. */
+export function shownOf({ edition, unread, lookedAt, ...report }: StoredReadiness): ReadinessReport {
+  return report;
+}
 
 /** The text alone would not tell of an edit that was taken back, or of a promotion. */
 export const isOfRecord = (

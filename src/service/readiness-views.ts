@@ -6,6 +6,7 @@ import {
   isOfRecord,
   readReports,
   type StoredReadiness,
+  shownOf,
 } from "../cluster/reports.ts";
 import type { Supervisor } from "../cluster/supervisor.ts";
 import { Fault } from "../model/fault.ts";
@@ -49,12 +50,11 @@ export class ReadinessViews {
       this.#supervisor.leased(id)?.readiness.report ??
       (await readReports(this.#parts.database, "readinessReport", id))[0]?.value;
     if (!stored) return undefined;
-    const { edition: _, unread: __, lookedAt: ___, ...report } = stored;
     return {
       state: "done",
       error: null,
       stale: this.#isStale(stored, record),
-      ...withAccepted(report, accept),
+      ...withAccepted(shownOf(stored), accept),
     };
   }
 

@@ -57,7 +57,11 @@ describe.each(["verify", "ready"])("a report of %s", (kind) => {
 
     const { startedAt, finishedAt } = report;
     const summary = { ...evidence, kind, state: "done", passed: false, found: 1, startedAt, finishedAt };
-    expect(await json("reports", "sales")).toMatchObject({ total: 1, items: [summary] });
+    const listed = await json("reports", "sales");
+    expect(listed).toMatchObject({ total: 1, items: [summary] });
+    // What a check keeps for the next one can be large, and is no part of the API.
+    for (const shown of [report, listed.items[0]])
+      for (const field of ["unread", "lookedAt", "edition"]) expect(shown).not.toHaveProperty(field);
     const other = await join("two", { serving: false });
     await expect
       .poll(() => other.listReports(1, ALL), { timeout: 20_000 })
