@@ -1,4 +1,4 @@
-/** The kinds of entity. Every list of kinds derives from this, and a new one does not compile without all its parts. */
+/** The kinds of entity. Every list of kinds derives from this, and the compiler asks a new one for most of its parts. */
 export const KINDS = {
   database: { within: "catalog" },
   function: { within: "database" },
@@ -20,6 +20,8 @@ type KindWith<Trait> = { [K in EntityKind]: (typeof KINDS)[K] extends Trait ? K 
 /** What always follows its table. */
 export type ChildKind = KindWith<{ within: "table" }>;
 export type AccessKind = KindWith<{ isAccess: true }>;
+/** What stands beside the databases, and they themselves. */
+export type CatalogKind = Exclude<KindWith<{ within: "catalog" }>, AccessKind>;
 export type ContentKind = Exclude<KindWith<{ within: "database" }>, AccessKind>;
 
 export const isKind = (text: string): text is EntityKind => Object.hasOwn(KINDS, text);

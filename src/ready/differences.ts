@@ -1,5 +1,5 @@
 /** What a difference in the metadata means for a query. */
-import { isAccessKind } from "../model/kinds.ts";
+import { isAccessKind, isChildKind } from "../model/kinds.ts";
 import { displayName } from "../model/names.ts";
 import type { Reason } from "../model/readiness.ts";
 import type { FoundDifference } from "../verify/sides.ts";
@@ -33,7 +33,7 @@ export function reasonOfDifference(differing: FoundDifference): Reason | undefin
     );
     return because("other_write_ids", unreadable ?? (values.join("; ") || "the target lacks its write ids"));
   }
-  const what = key.kind === "partition" || key.kind === "constraint" ? `its ${key.kind} ${key.name}` : "it";
+  const what = isChildKind(key.kind) ? `its ${key.kind} ${key.name}` : "it";
   if (unreadable) return because("unreadable", `${what} could not be compared: ${unreadable}`);
   if (statistics) return because("differs", `${what} has other column statistics on the target`);
   if (gap === "missing") return because("differs", `${what} is missing on the target`);

@@ -7,7 +7,7 @@ import { findDatabase, findLackingTable } from "../hive/absence.ts";
 import { blame } from "../hive/faults.ts";
 import type { MetastoreReader } from "../hive/metastore.ts";
 import type { Database, HiveFunction, Table } from "../model/entities.ts";
-import type { ContentKind } from "../model/kinds.ts";
+import type { CatalogKind, ContentKind } from "../model/kinds.ts";
 import { databaseKey, functionKey, tableKey } from "../model/names.ts";
 import { ALL_GRANTS } from "../model/rights.ts";
 import type { CheckedCounts } from "../model/status.ts";
@@ -60,11 +60,16 @@ async function walkCatalog(sides: Sides): Promise<void> {
     source.databases,
     target.databases.flatMap((db) => rule.mapping.sourceDatabase(db) ?? []),
   );
-  for (const db of names.filter((name) => selectsDatabase(rule, name)))
-    await sides.orUnreadable(
-      databaseKey(rule.mapping.targetDatabase(db)),
-      walkDatabase(sides, db, source, target),
-    );
+  const walks: Record<CatalogKind, () => Promise<void>> = {
+    async database() {
+      for (const db of names.filter((name) => selectsDatabase(rule, name)))
+        await sides.orUnreadable(
+          databaseKey(rule.mapping.targetDatabase(db)),
+          walkDatabase(sides, db, source, target),
+        );
+    },
+  };
+  for (const walk of Object.values(walks)) await walk();
   if (grants?.others)
     onWarning?.(
       `Grants and members that only the target has, and that the rule is not known to have made: ${grants.others}. They are no differences.`,

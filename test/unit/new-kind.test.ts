@@ -31,10 +31,11 @@ const EVERY_KIND = [
 ];
 
 it.each([
+  ["catalog", ["ready/findings.ts", "verify/walk.ts"]],
   ["database", ["history/restore/plan.ts", "history/selection.ts", "ready/findings.ts", "verify/walk.ts"]],
   ["table", ["apply/visit-object.ts", "history/restore/plan-table.ts", "verify/walk-table.ts"]],
 ])(
-  "does not compile a kind within a %s until it is applied, compared and restored",
+  "does not compile a kind within a %s until it has each part that the architecture lists",
   (within, own) => {
     const files = [...EVERY_KIND, ...own].sort();
     expect(filesThatFail(within)).toEqual(files);
