@@ -50,7 +50,7 @@ export const status = z
     sourceEventId: count.nullable(),
     fetchedEventId: count.nullable(),
     lastEventTime: time.nullable(),
-    pending: count.describe("Entities that wait to be applied"),
+    pending: count.describe("Entities that wait to be applied, and reads of the source that are due"),
     blocked: count.describe("Entities that were refused, and are retried"),
     deferred: count.describe("Entities that wait for files, within the time limit of -await_files"),
     differences: count.describe("Found by a comparison, and not shown to be gone"),

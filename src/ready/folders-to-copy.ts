@@ -14,10 +14,9 @@ import { folderOf, isIceberg, relocatedPattern } from "../rules/iceberg-pointer.
 import type { Rule } from "../rules/rule.ts";
 import { selectsObject } from "../rules/selection.ts";
 import { groupBy, mapConcurrently } from "../runtime/batches.ts";
-import { findOnlyCopies, NO_ONLY_COPIES, type OnlyCopies } from "./only-copies.ts";
+import { findOnlyCopies, LISTINGS_AT_ONCE, NO_ONLY_COPIES, type OnlyCopies } from "./only-copies.ts";
 import { scopeFolders } from "./scope-folders.ts";
 
-const LISTINGS_AT_ONCE = 16;
 /** With more partitions to copy than this, one job for their table is quicker than one for each. */
 const MOST_PARTITION_COPIES = 20;
 const ICEBERG_FOLDERS = ["data", "metadata", "object-storage", "folder-storage"].map(

@@ -6,7 +6,7 @@ import { type Limits, type Storage, StorageFailure } from "../files/storage.ts";
 import { isRelocated } from "../rules/iceberg-pointer.ts";
 import { mapConcurrently } from "../runtime/batches.ts";
 
-const LISTINGS_AT_ONCE = 16;
+export const LISTINGS_AT_ONCE = 16;
 
 /** Why a copy must not delete: a folder in it is empty on the source only, or a storage would not tell. */
 export type Risk = { readonly emptied: string } | { readonly failure: string };
