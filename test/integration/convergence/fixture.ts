@@ -159,11 +159,32 @@ export async function untilFetched(api: ApiClient, id: number, source: Side): Pr
   await eventually(async () => expect((await api.status(id)).fetchedEventId).toBeGreaterThanOrEqual(newest));
 }
 
+/**
+ * The source is shared, and a key that another test adds has every rule ask which tables point at it. A `wait` does
+ * not cover what is logged after it began, so it is made again if the rule has met such a key meanwhile.
+ */
+function waitPastOthersKeys(api: ApiClient): void {
+  const wait = api.wait.bind(api);
+  api.wait = async (id, timeoutMs) => {
+    for (let tries = 1; ; tries++) {
+      const askedAt = Date.now();
+      const status = await wait(id, timeoutMs);
+      if (status.pending === 0 || tries === 5) return status;
+      const { textRepresentation } = await api.rule(id);
+      const { items } = await api.events(id, { direction: "backwards", limit: 100 });
+      const isOthersKey = ({ type, data, time }) =>
+        type === "ConstraintsAdded" && time >= askedAt && !textRepresentation.includes(data.db);
+      if (!items.some(isOthersKey)) return status;
+    }
+  };
+}
+
 /** Call it in a `describe`: one `serve` for all its tests. */
 export function useService() {
   let api: ApiClient;
   beforeAll(async () => {
     ({ api } = await startServe([]));
+    waitPastOthersKeys(api);
   });
   return {
     get api() {
