@@ -117,9 +117,17 @@ inBrowser("keeps the text through a reload, Back and an ended login, until Cance
   await link("New rule").click();
   await typed(scene).toBe(SALES);
 
-  // No request is left to meet the ended login before the next key does.
+  // The login ends once the next text is on its way to be checked. Any sooner, and one of the page's own
+  // requests could bring up the login form before that text is typed.
   await textOf(page.locator(".validation .badge")).toBe("Valid");
-  await page.context().clearCookies();
+  await page.route(
+    "**/api/v2/rules/validate",
+    async (route) => {
+      await page.context().clearCookies();
+      await route.continue();
+    },
+    { times: 1 },
+  );
   await page.getByLabel("Rule text").fill(`${SALES} -cascade`);
   await page.getByLabel("API token").fill(TOKENS.token);
   await page.keyboard.press("Enter");
