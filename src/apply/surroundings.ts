@@ -169,13 +169,11 @@ async function idsAtStake(from: Lookups, { key, actual }: Entity, gap: Gap): Pro
 }
 
 /** Who else has used a table's write ids on the target, and the rule's claim to those. */
-export async function otherWriterOf(
+async function usersOf(
   from: Lookups,
-  entity: Entity,
-  gap: Gap,
+  { key, desired }: Pick<Entity, "key" | "desired">,
+  has: Allocation | undefined,
 ): Promise<{ own?: Claim; otherWriter?: OtherWriter }> {
-  const { key, desired } = entity;
-  const has = await idsAtStake(from, entity, gap);
   if (!has) return {};
   const claims = (await claimsOn(from, [writeIdsKey(key), tableKey(key)])).filter(
     ({ ruleId }) => ruleId === from.state?.ruleId,
@@ -184,6 +182,9 @@ export async function otherWriterOf(
   const ids = isOfKind("write_ids", desired) ? desired : undefined;
   return { own, otherWriter: otherWriter(ids, has, { own, table }) };
 }
+
+export const otherWriterOf = async (from: Lookups, entity: Entity, gap: Gap): ReturnType<typeof usersOf> =>
+  usersOf(from, entity, await idsAtStake(from, entity, gap));
 
 /** The steps that make way for a step and that `admit` lets through, each once; and last the step itself. */
 export async function withWayMade(
@@ -199,7 +200,9 @@ export async function withWayMade(
     const claims = KeyMap.byKey(await claimsOn(from, objects));
     for (const each of before) {
       const { key } = each;
+      if (seen.has(keyId(key))) continue;
       const object = objectOf(key);
+      const near = await readAround(from, each);
       const given: Circumstances = {
         rule: from.rule,
         owner:
@@ -207,10 +210,11 @@ export async function withWayMade(
             ? "us"
             : ownerOf(claims.get(object), from.state?.ruleId, undefined),
         makesWayFor: first.action === "drop-db" && key.db === first.key.db ? "its database" : "another",
+        otherWriter: (await usersOf(from, { key, desired: undefined }, near.allocation)).otherWriter,
       };
-      if (seen.has(keyId(key)) || admit({ key, gap: "extra", fields: [] }, given).answer !== "go") continue;
+      if (admit({ key, gap: "extra", fields: [] }, given).answer !== "go") continue;
       seen.add(keyId(key));
-      await add(each, await readAround(from, each));
+      await add(each, near);
     }
     steps.push(step);
   }

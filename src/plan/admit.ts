@@ -119,8 +119,10 @@ const restores: Case = ({ gap, fields }, { restoring }) => {
 };
 
 /** What makes way is put back if it is still wanted, so -include and -exclude have no say. */
-const makingWay: Case = (_, { owner, makesWayFor }) =>
-  makesWayFor && (owner === "us" || makesWayFor === "its database" ? GO : LEAVE);
+const makingWay: Case = (change, given) => {
+  if (given.makesWayFor !== "another") return given.makesWayFor && GO;
+  return given.owner === "us" ? (otherWriters(change, given) ?? GO) : LEAVE;
+};
 
 /** No option takes over or revokes what others granted. What another rule granted is that rule's to mend. */
 const othersRights: Case = ({ key, gap, fields }, { owner }) => {

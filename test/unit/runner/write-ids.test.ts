@@ -355,6 +355,33 @@ describe("a table that somebody has written to on the target", () => {
     });
   });
 
+  it.each(["c", "o"])("by a write %s is not dropped to make way, as a materialized view", async (write) => {
+    const scene = await withTable("c");
+    const { source, target, clock } = scene;
+    const view = {
+      ...u,
+      tableType: "MATERIALIZED_VIEW",
+      materialization: { tablesUsed: [{ db: "db", table: "t" }] },
+    };
+    await source.createTable(view);
+    source.writes.play(view, "c");
+    await scene.sync("db.*");
+    const [stranger] = target.writes.play(view, write);
+    source.writes.dropWithData(view);
+    source.writes.dropWithData(t);
+    // So that the table's visit comes first.
+    vi.spyOn(target, "getTables").mockImplementation(async (db, names) => {
+      if (names.includes("u")) await clock.delay(1_000);
+      return Object.getPrototypeOf(target).getTables.call(target, db, names);
+    });
+    await scene.sync("db.*");
+    expect(await target.getTable(u)).toBeDefined();
+    expect(scene.problems()).toContain("written_on_target db.u");
+    if (write === "o") stranger.commit();
+    await scene.sync("db.*", "-write_ids overwrite");
+    expect([await differences(scene), scene.problems()]).toEqual([[], []]);
+  });
+
   it("before the rule came is extended if it fits, and otherwise needs -overwrite", async () => {
     const scene = await withTable("cac");
     const { source, target } = scene;
