@@ -31,8 +31,8 @@ async function release(
     if (kind === "database") await state.deleteRows({ db, kinds: ["database_grant"] });
   }
   await state.deleteClaims((await state.ownClaimKeys()).filter(leaves));
-  const open = await state.dueReads(Number.MAX_SAFE_INTEGER, Number.MAX_SAFE_INTEGER);
-  await state.addUnread(open.flatMap((request) => unreadUntil(request, momentOf(since.time))));
+  const lacking = await state.lackingReads();
+  await state.addUnread(lacking.flatMap((request) => unreadUntil(request, momentOf(since.time))));
   await state.clearReads();
 }
 

@@ -106,6 +106,8 @@ export interface StateReader {
   getReads(keys: readonly ReadKey[]): Promise<ReadRequest[]>;
   /** Those with no `retryAt`, or one at or before `now`: live before bulk, then by `since.position`, then by key. */
   dueReads(now: number, limit: number): Promise<ReadRequest[]>;
+  /** Those with an `unreadFrom` or a `retryAt`, in any order. The many of a snapshot have neither. */
+  lackingReads(): Promise<ReadRequest[]>;
 
   /** Whichever rule has them. */
   getClaims(targetId: string, keys: readonly EntityKey[]): Promise<Claim[]>;

@@ -12,7 +12,7 @@ import {
   listRestored,
   putRestored,
 } from "./history/restored.ts";
-import { addUnread } from "./history/unread.ts";
+import { addUnread, findLackingReads } from "./history/unread.ts";
 import { addVersions } from "./history/versions.ts";
 import { readBacklog } from "./rule/backlog.ts";
 import { deleteClaims, getClaims, ownClaimKeys, putClaim } from "./rule/claims.ts";
@@ -63,6 +63,7 @@ export function stateReader(session: RuleSession): StateReader {
     getAwaited: (keys) => getAwaited(session, keys),
     getReads: (keys) => getReads(session, keys),
     dueReads: (now, limit) => dueReads(session, now, limit),
+    lackingReads: () => findLackingReads(session),
     getClaims: (targetId, keys) => getClaims(session, targetId, keys),
     ownClaimKeys: () => ownClaimKeys(session),
     getRestored: (targetId, keys) => getRestored(session, targetId, keys),

@@ -409,6 +409,15 @@ export function describeRuleState(
       expect(await state.read.dueReads(5, 1)).toEqual([reads[0]]);
     });
 
+    it("finds the reads that the history lacks, without those of a snapshot", async () => {
+      const lacking = [aRead("refused", 1, { retryAt: 5 }), aRead("renamed", 2, { unreadFrom: 7 })];
+      const found = await state.transaction(async (tx) => {
+        await tx.putReads([...lacking, aRead("usual", 3), aRead("bulk", 4, { bulk: true })]);
+        return tx.lackingReads();
+      });
+      expect(found.toSorted((a, b) => a.since.position - b.since.position)).toEqual(lacking);
+    });
+
     it("keeps the problems of the two origins apart", async () => {
       const { key } = tableWrite("t");
       const warnings = [

@@ -173,6 +173,12 @@ export class MemoryStateReader implements StateReader {
       .slice(0, limit);
   }
 
+  async lackingReads() {
+    return [...this.view().rule.reads.values()].filter(
+      (read) => (read.unreadFrom ?? read.retryAt) !== undefined,
+    );
+  }
+
   async getClaims(targetId: string, keys: readonly EntityKey[]) {
     const ids = keys.map((key) => claimId(targetId, key));
     return pick(this.view().claims, ids);
