@@ -1,5 +1,5 @@
 /** What a rule last saw in the source's folders, so that it can tell what has landed when the source is dead. */
-import { createHash } from "node:crypto";
+
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import type { PackedListing } from "../model/awaited.ts";
 import type { Partition, Table } from "../model/entities.ts";
@@ -7,6 +7,7 @@ import type { KeyMap } from "../model/key-map.ts";
 import type { EntityKey } from "../model/names.ts";
 import { folderOf } from "../model/table-traits.ts";
 import { invalidOf, visible, type WriteIds } from "../model/write-ids.ts";
+import { stampOfValue } from "../runtime/stamp.ts";
 import type { Listing } from "./landed.ts";
 
 export interface Seen {
@@ -22,8 +23,7 @@ export interface Seen {
 export function stampOf(entity: Table | Partition, ids?: WriteIds): string {
   const parameters = Object.entries(entity.parameters).sort(([a], [b]) => (a < b ? -1 : 1));
   const valid = ids && [visible(ids).high, invalidOf(visible(ids))];
-  const facts = [folderOf(entity), entity.createTime, parameters, valid];
-  return createHash("sha256").update(JSON.stringify(facts)).digest("base64url").slice(0, 16);
+  return stampOfValue([folderOf(entity), entity.createTime, parameters, valid]);
 }
 
 /** By the key of a table's or a partition's row. What was seen goes when the row does. */

@@ -298,3 +298,6 @@ export interface Progress {
   readonly history?: HistoryProgress;
   readonly totals: RuleTotals;
 }
+
+export const anyToMend = (known: Progress["differences"]): boolean =>
+  known !== undefined && known.count > known.left;

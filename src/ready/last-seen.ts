@@ -112,12 +112,11 @@ function doubtOf(rule: Rule, progress: Progress | undefined, loggedEventId: numb
  * The source is known to have reached `loggedEventId`.
  */
 export async function noteUnknown(
-  rule: Rule,
-  state: StateReader,
+  { rule, state, progress }: { rule: Rule; state: StateReader; progress: Progress | undefined },
   findings: Findings,
   loggedEventId: number,
 ): Promise<boolean> {
-  const doubt = doubtOf(rule, await state.progress(), loggedEventId);
+  const doubt = doubtOf(rule, progress, loggedEventId);
   if (doubt) findings.add(WHOLE_SCOPE, because("unread", doubt));
   const reads = await state.dueReads(Number.MAX_SAFE_INTEGER, MOST_UNREAD);
   if (reads.length === MOST_UNREAD)

@@ -25,7 +25,7 @@ import {
 const MOST_LISTED = 10_000;
 const NOT_COMPARED = "What the source did after it was last seen, and the lengths of jars and schema files.";
 const GRANTS_NOT_COMPARED =
-  "Grants: the rule keeps no record of them without -grants. Those that the check before missed are listed again.";
+  "Grants: the rule has no record of any, and keeps none without -grants. Those that the check before missed are listed again.";
 
 export interface RuleReport extends ReadinessReport {
   /** For the next check, which may find the source dead. It is no part of the API. */
@@ -118,8 +118,9 @@ async function againstRows(options: RuleCheckOptions, heard: Heard, reason: stri
   // A check may have seen more of the source than a rule that was stopped.
   const isLater = previous && !previous.ready && previous.startedAt >= (lastPollTime ?? 0);
   const loggedEventId = Math.max((isLater && previous.sourceEventId) || 0, heard.eventId ?? 0);
-  const isBehind = await noteUnknown(rule, state.read, findings, loggedEventId);
-  noteDifferences(rule, await state.read.progress(), previous?.lookedAt, findings);
+  const progress = await state.read.progress();
+  const isBehind = await noteUnknown({ rule, state: state.read, progress }, findings, loggedEventId);
+  noteDifferences(rule, progress, previous?.lookedAt, findings);
   const changes = [...(previous?.unread ?? []), ...(await heard.changes.found())];
   const unread = await noteUnreadChanges({ rule, state: state.read, isBehind }, changes, findings);
   // An edit can have added the option when the source was dead already.
@@ -140,7 +141,7 @@ async function againstRows(options: RuleCheckOptions, heard: Heard, reason: stri
     source: { ...report.source, version: previous?.source.version ?? null },
     asOf: { reason, metadata: lastPollTime, files },
     sourceEventId: Math.max(report.sourceEventId ?? 0, loggedEventId) || null,
-    notCompared: [NOT_COMPARED, ...(rule.grants ? [] : [GRANTS_NOT_COMPARED]), ...report.notCompared],
+    notCompared: [NOT_COMPARED, ...(hasGrants ? [] : [GRANTS_NOT_COMPARED]), ...report.notCompared],
   };
 }
 

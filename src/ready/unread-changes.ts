@@ -1,15 +1,16 @@
 /** What a check saw on the source and the rows lack. Once the source is dead, the rows alone would pass for it. */
-import { createHash } from "node:crypto";
+
 import { diffStatistics } from "../model/equality.ts";
 import { KeyMap } from "../model/key-map.ts";
 import { isAccessKind } from "../model/kinds.ts";
 import { displayName, type EntityKey } from "../model/names.ts";
-import type { Desired, Progress } from "../model/rows.ts";
+import { anyToMend, type Desired, type Progress } from "../model/rows.ts";
 import { PARTITION_STATISTICS_ENGINES } from "../model/statistics.ts";
 import { diffDesired, statisticsOf } from "../plan/planner.ts";
 import type { Rule } from "../rules/rule.ts";
 import { sourceKey } from "../rules/selection.ts";
 import { chunksOf } from "../runtime/batches.ts";
+import { stampOfValue } from "../runtime/stamp.ts";
 import type { StateReader } from "../state/rule-state.ts";
 import type { FoundDifference } from "../verify/sides.ts";
 import { type Findings, subjectOf, WHOLE_SCOPE } from "./findings.ts";
@@ -26,12 +27,6 @@ export interface UnreadChange {
 }
 
 type Seen = Pick<FoundDifference, "key" | "original" | "statistics">;
-
-const stampOf = (value: unknown): string =>
-  createHash("sha256")
-    .update(JSON.stringify(value ?? null))
-    .digest("base64url")
-    .slice(0, 16);
 
 function isKnown(
   rule: Rule,
@@ -70,7 +65,8 @@ export class UnreadChanges {
     const rows = KeyMap.byKey(await this.#state.getRows(waiting.map(({ key }) => key)));
     for (const seen of waiting) {
       const desired = rows.get(seen.key)?.desired;
-      if (!isKnown(this.#rule, desired, seen)) this.#found.push({ key: seen.key, stamp: stampOf(desired) });
+      if (!isKnown(this.#rule, desired, seen))
+        this.#found.push({ key: seen.key, stamp: stampOfValue(desired) });
     }
     return this.#found;
   }
@@ -78,7 +74,7 @@ export class UnreadChanges {
 
 /** Tells one comparison's open differences from the next's. */
 export const stampOfDifferences = (progress: Progress | undefined): string =>
-  stampOf([progress?.differences, progress?.comparedAt]);
+  stampOfValue([progress?.differences, progress?.comparedAt]);
 
 /** A comparison does not say which side had changed. `lookedAt` stamps those that a check has compared again since. */
 export function noteDifferences(
@@ -87,11 +83,11 @@ export function noteDifferences(
   lookedAt: string | undefined,
   findings: Findings,
 ): void {
-  const { count = 0, left = 0, objects } = progress?.differences ?? {};
+  const known = progress?.differences;
   // What the rule may not touch is on the target, where the walk finds it.
-  if (count <= left || lookedAt === stampOfDifferences(progress)) return;
+  if (!anyToMend(known) || lookedAt === stampOfDifferences(progress)) return;
   const reason = because("unread", "a comparison found a difference, and nothing has shown that it is gone");
-  for (const subject of objects?.filter((key) => sourceKey(rule, key)).map(subjectOf) ?? [WHOLE_SCOPE])
+  for (const subject of known?.objects?.filter((key) => sourceKey(rule, key)).map(subjectOf) ?? [WHOLE_SCOPE])
     findings.add(subject, reason);
 }
 
@@ -106,7 +102,7 @@ export async function noteUnreadChanges(
   for (const some of chunksOf(selected, ROWS_PER_READ)) {
     const rows = KeyMap.byKey(await state.getRows(some.map(({ key }) => key)));
     for (const change of some)
-      if (change.stamp === stampOf(rows.get(change.key)?.desired)) left.set(change.key, change);
+      if (change.stamp === stampOfValue(rows.get(change.key)?.desired)) left.set(change.key, change);
   }
   const unread = [...left.values()];
   for (const { key } of unread) {

@@ -1,7 +1,7 @@
 /** What became of the differences that a comparison found. Pure. */
 import { isAccessKind, isRightKind } from "../model/kinds.ts";
 import type { EntityKey } from "../model/names.ts";
-import { AWAITING_STATUSES, type Claim, type Progress, type Row } from "../model/rows.ts";
+import { AWAITING_STATUSES, anyToMend, type Claim, type Progress, type Row } from "../model/rows.ts";
 import type { Comparison, Difference } from "../model/status.ts";
 import type { Rule } from "../rules/rule.ts";
 import { repairDrops } from "../verify/repair.ts";
@@ -16,8 +16,6 @@ export interface Stored {
 }
 
 export type Differences = Progress["differences"];
-
-export const anyToMend = (known: Differences): boolean => known !== undefined && known.count > known.left;
 
 /** What is known in the middle of a walk, which may only be finding the same again. It changes no count needlessly. */
 export function withOneMore(known: Differences, isLeft: boolean): Differences {

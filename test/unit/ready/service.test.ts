@@ -205,6 +205,22 @@ describe("a rule whose source is dead", () => {
   );
 
   it.each([
+    ["without -grants", "", "", true],
+    ["with -grants", " -grants", " -grants", false],
+    ["with -grants too late", "", " -grants", true],
+  ])("says whether it has compared grants: %s", async (_, first, later, isLeftOut) => {
+    const { service, source, ask, copy, killSource, replicate } = await following(first);
+    copy();
+    await ask();
+    await source.grant(LEDGER, [GRANT]);
+    await replicate();
+    killSource();
+    await service.editRule(1, ruleFor("sales") + later);
+    const { notCompared } = await ask();
+    expect(notCompared.some((each) => each.startsWith("Grants: the rule"))).toBe(isLeftOut);
+  });
+
+  it.each([
     ["nothing", { "sales.orders": "metadata_differs" }],
     ["a repair", { "sales.orders": "files_unchecked" }],
     ["a check that finds it gone", {}],
