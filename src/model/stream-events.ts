@@ -13,7 +13,7 @@ import type {
   Table,
   TableName,
 } from "./entities.ts";
-import type { EntityKey } from "./names.ts";
+import type { EntityKey, EntityKind } from "./names.ts";
 import type { PartitionPack } from "./partition-pack.ts";
 import type { ColumnStatistics } from "./statistics.ts";
 import type { WriteIds, Writer } from "./write-ids.ts";
@@ -82,49 +82,58 @@ export interface ReadKey {
   readonly name: string;
 }
 
-/** What a read of the source returned. Null means that the source has no such object. */
-export type Observation =
-  | Fact<"DatabasesListed", { names: readonly string[] }>
+/** Hive does not log every kind, but each has a read. Null means that the source has no such object. */
+interface ReadOf {
   /** `goneFunctions` and `tables` also cover what the rule had stored and the source no longer lists. */
-  | Fact<
-      "DatabaseRead",
-      {
-        db: string;
-        database: Database | null;
-        functions: readonly HiveFunction[];
-        goneFunctions: readonly string[];
-        tables: readonly string[];
-      }
-    >
-  | Fact<
-      "TableRead",
-      TableName & {
-        definition: Table | null;
-        statistics: readonly ColumnStatistics[];
-        constraints: readonly Constraint[];
-      }
-    >
-  | Fact<"PartitionsRead", TableName & { partitions: PartitionPack; gone: readonly string[] }>
-  | Fact<
-      "WriteIdsRead",
-      TableName & {
-        ids: WriteIds | null;
-        tableCreated?: number;
-        sourceHive: 2 | 3 | 4;
-        highestTransaction?: number;
-        lastGiven?: number;
-      }
-    >
+  database: Fact<
+    "DatabaseRead",
+    {
+      db: string;
+      database: Database | null;
+      functions: readonly HiveFunction[];
+      goneFunctions: readonly string[];
+      tables: readonly string[];
+    }
+  >;
+  function: ReadOf["database"];
+  table: Fact<
+    "TableRead",
+    TableName & {
+      definition: Table | null;
+      statistics: readonly ColumnStatistics[];
+      constraints: readonly Constraint[];
+    }
+  >;
+  constraint: ReadOf["table"];
+  partition: Fact<"PartitionsRead", TableName & { partitions: PartitionPack; gone: readonly string[] }>;
+  write_ids: Fact<
+    "WriteIdsRead",
+    TableName & {
+      ids: WriteIds | null;
+      tableCreated?: number;
+      sourceHive: 2 | 3 | 4;
+      highestTransaction?: number;
+      lastGiven?: number;
+    }
+  >;
   /** Only the news, of a database or one of its tables. The source has been asked for each of the `revoked`. */
-  | Fact<
-      "GrantsRead",
-      { db: string; table?: string; granted: readonly ObjectGrant[]; revoked: readonly ObjectGrant[] }
-    >
+  database_grant: Fact<
+    "GrantsRead",
+    { db: string; table?: string; granted: readonly ObjectGrant[]; revoked: readonly ObjectGrant[] }
+  >;
+  table_grant: ReadOf["database_grant"];
   /** The same of a role's members. An `unused` role is named by no grant, and has no member that the rule follows. */
-  | Fact<
-      "RoleRead",
-      { role: string; granted: readonly Membership[]; revoked: readonly Membership[]; unused?: true }
-    >
+  role: Fact<
+    "RoleRead",
+    { role: string; granted: readonly Membership[]; revoked: readonly Membership[]; unused?: true }
+  >;
+  role_member: ReadOf["role"];
+}
+
+/** What a read of the source returned. */
+export type Observation =
+  | ReadOf[EntityKind]
+  | Fact<"DatabasesListed", { names: readonly string[] }>
   | Fact<"ReferrersListed", TableName & { referrers: readonly TableName[] }>;
 
 export type SnapshotReason = "first" | "log_expired" | "resync" | "rule_edited" | "stream_gap";
