@@ -7,7 +7,7 @@ import { tidy } from "../../src/cluster/housekeeping.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
 import type { Service, ServiceOptions } from "../../src/service/open-service.ts";
 import { ACTION_LIMITS, searchActions, trimActions } from "../../src/state/actions.ts";
-import { openDatabase } from "../../src/state/open-database.ts";
+import { openDatabase, readDatabase } from "../../src/state/open-database.ts";
 import { RuleRecords, streamOf } from "../../src/state/rules.ts";
 import type { Database } from "../../src/state/sql/database.ts";
 import { openEsdbStreams } from "../../src/stream/esdb/esdb-streams.ts";
@@ -119,7 +119,7 @@ describe.each([
 
   it("deleting a rule frees its stream and all its rows, and leaves the target alone", async () => {
     const eventStore = await eventStoreUrl();
-    const { pair, source, target, serve, inspect } = await newScene(engine, eventStore);
+    const { pair, address, source, target, serve, inspect } = await newScene(engine, eventStore);
     const orders = aPartitionedTable("sales", "orders");
     await source.createTable(orders);
     await source.addPartitions(orders, [aPartition(orders, "1")]);
@@ -136,10 +136,11 @@ describe.each([
 
     await service.deleteRule(id);
     await expect(service.getRule(id)).rejects.toMatchObject({ kind: "not_found" });
-    // The actions are the last to go before the rule's own row.
+    // Closing cuts the erasure short, and the rule's own row is the last to go.
     await expect
-      .poll(() => service.listActions({ limit: 1, offset: 0, sort: [] }))
-      .toMatchObject({ total: 0 });
+      .poll(() => readDatabase(address, (store) => store!.reader.selectFrom("rules").select("id").execute()))
+      .toEqual([]);
+    expect(await service.listActions({ limit: 1, offset: 0, sort: [] })).toMatchObject({ total: 0 });
     await service.close();
     expect([await pair.differences(), await target.currentEventId()]).toEqual([differences, lastWrite]);
     const database = await inspect();
