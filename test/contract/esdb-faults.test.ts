@@ -3,6 +3,7 @@ import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 import { afterAll, afterEach, beforeEach, describe, expect, it, onTestFinished, vi } from "vitest";
 import { UsageError } from "../../src/model/fault.ts";
@@ -151,8 +152,11 @@ describe("a failing server", () => {
       NO_STREAM,
       [..."abcdefgh"].map((name) => smallEvent(name)),
     );
-    server.recordDelayMs = 250;
-    expect(await impatient().read(STREAM, { direction: "forwards", limit: 9 })).toHaveLength(8);
+    // The deadline's clock moves with the records, so that a stall of this process is no silence of the server.
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+    server.beforeRecord = () => sleep(20).then(() => vi.advanceTimersByTime(250));
+    const read = impatient().read(STREAM, { direction: "forwards", limit: 9 });
+    expect(await read.finally(() => vi.useRealTimers())).toHaveLength(8);
   });
 });
 

@@ -8,7 +8,6 @@
  * A test that needs faults calls `startStandIn` instead.
  */
 import { randomUUID } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
 import gossipService from "@eventstore/db-client/generated/gossip_grpc_pb.js";
 import gossip from "@eventstore/db-client/generated/gossip_pb.js";
 import featureService from "@eventstore/db-client/generated/serverfeatures_grpc_pb.js";
@@ -77,7 +76,7 @@ export class StandIn {
   /** Whom its gossip names. */
   leader: StandIn = this;
   /** The pause before each record of a read, as on a slow link. */
-  recordDelayMs = 0;
+  beforeRecord: (() => Promise<unknown>) | undefined;
   readonly callCounts: Partial<Record<Method, number>> = {};
   /** Calls left unanswered that the client has not cancelled. */
   openCalls = 0;
@@ -143,7 +142,7 @@ export class StandIn {
     const reply = async (error: unknown, responses: any) => {
       if (error) return call.emit("error", error);
       for (const response of responses) {
-        if (this.recordDelayMs > 0) await sleep(this.recordDelayMs);
+        if (this.beforeRecord) await this.beforeRecord();
         call.write(response);
       }
       call.end();
