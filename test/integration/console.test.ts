@@ -211,7 +211,12 @@ describe.skipIf(lacks("metastore", "chromium"))("the console", () => {
     await health().toBe("1 object could not be applied");
     await link("See the problems").click();
     await textOf(region("Name taken")).toMatch(new RegExp(`-overwrite.*${db}\\.taken`, "s"));
-    await target.client.dropTable({ db, table: "taken" });
+    // The name is freed only after the click. Any sooner, and the rule's own retry could take the button away.
+    await page.route(
+      "**/api/v2/rules/1/retry",
+      (route) => target.client.dropTable({ db, table: "taken" }).then(() => route.continue()),
+      { times: 1 },
+    );
     await button("Retry now").click();
     await health().toBe("In sync");
   });
