@@ -283,6 +283,8 @@ describe.skipIf(lacks("metastore", "chromium"))("the console", () => {
     await health().toBe("No rule is running");
     await button("Delete rule 1").press("Enter");
     await button("Cancel", page.getByRole("dialog")).press("Escape");
+    // The page learns of the answer only with the next frame, and a key press waits for none.
+    await page.locator("dialog").waitFor({ state: "detached" });
     expect((await service.api.rules()).total).toBe(1);
     await button("Delete rule 1").press("Enter");
     await button("Delete rule", page.getByRole("dialog")).press("Enter");
