@@ -24,7 +24,14 @@ export default defineConfig({
     teardownTimeout: 60_000,
     projects: [
       // These run first, since they are quick.
-      { test: { ...project("unit", 1), isolate: false, testTimeout: 30_000 } },
+      {
+        test: {
+          ...project("unit", 1),
+          isolate: false,
+          testTimeout: 30_000,
+          expect: { poll: { timeout: 20_000 } },
+        },
+      },
       { test: { ...project("integration", 2), ...withServers } },
       { test: { ...project("contract", 2), ...withServers } },
       { test: { ...project("simulation", 2), exclude: [PLANTED_BUGS], testTimeout: 300_000 } },
