@@ -1,6 +1,6 @@
 /** Controls that keep their value in the address, so that a filtered view can be linked to. */
 import type { VNode } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Resource } from "../api/use-resource.ts";
 import { count, minuteText } from "../logic/format.ts";
 import { offsetWithin, type Query, wholeNumber } from "../logic/routes.ts";
@@ -19,7 +19,8 @@ export function SearchBox({ parameter, label }: { parameter: string; label: stri
   const [typed, setTyped] = useState(value);
   const input = useRef<HTMLInputElement>(null);
   const meant = typed.trim();
-  useEffect(() => setTyped((last) => (last.trim() === value ? last : value)), [value]);
+  // A plain effect runs after the paint, and would undo a key that came before that.
+  useLayoutEffect(() => setTyped((last) => (last.trim() === value ? last : value)), [value]);
   useEffect(() => {
     if (meant === value) return;
     const timer = setTimeout(() => setFilter({ [parameter]: meant }), TYPING_PAUSE_MS);

@@ -32,6 +32,25 @@ inBrowser("lists and finds rules by name, and says that a delete takes the actio
   await textOf(page.getByRole("main")).toContain("There is no rule standby");
 });
 
+inBrowser("keeps what is typed just as the address takes the search before it", async ({ page, service }) => {
+  await service.createRule(SALES);
+  await page.goto("/");
+  await page.getByRole("searchbox").waitFor();
+  // The next key comes after the page has drawn the new address, and before the browser has painted that.
+  await page.evaluate(`history.replaceState = (...given) => {
+    delete history.replaceState;
+    history.replaceState(...given);
+    setTimeout(() => {
+      const box = document.querySelector("input[type=search]");
+      box.value = "sales";
+      box.dispatchEvent(new Event("input"));
+    });
+  }; undefined`);
+  await page.getByRole("searchbox").fill("sale");
+  await page.waitForURL(/=sales$/);
+  expect(await page.getByRole("searchbox").inputValue()).toBe("sales");
+});
+
 inBrowser("gives the read-only token a look, no buttons, and no refused request", async (scene) => {
   const { page, source, target, service } = scene;
   await scene.follow(SALES, "standby");

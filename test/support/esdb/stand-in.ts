@@ -75,7 +75,7 @@ export class StandIn {
   log = new StreamLog();
   /** Whom its gossip names. */
   leader: StandIn = this;
-  /** The pause before each record of a read, as on a slow link. */
+  /** Awaited before each record of a read, to make a slow link. */
   beforeRecord: (() => Promise<unknown>) | undefined;
   readonly callCounts: Partial<Record<Method, number>> = {};
   /** Calls left unanswered that the client has not cancelled. */
