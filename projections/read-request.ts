@@ -28,6 +28,7 @@ export function raiseRead(existing: ReadRequest | undefined, raised: ReadRequest
     since: raised.since.position < existing.since.position ? raised.since : existing.since,
     bulk: existing.bulk && raised.bulk,
     rename: raised.rename ?? existing.rename,
+    unreadFrom: existing.unreadFrom ?? raised.unreadFrom,
   };
   // A refused one is due again at once: the cause may have gone.
   if (existing.retryAt !== undefined) return { ...raised, rename: merged.rename, retryAt: 0 };

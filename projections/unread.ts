@@ -2,9 +2,9 @@
 import { type HistoryProgress, type Moment, momentOf, type Unread } from "../src/model/history.ts";
 import { type Desired, isOfKind, type ReadRequest } from "../src/model/rows.ts";
 import type { ReadKey, StreamEvent } from "../src/model/stream-events.ts";
-import { readKey } from "./projection.ts";
+import { type Change, readKey } from "./projection.ts";
 
-/** Most reads only confirm the rows. One that the source refuses has been lacking since it was asked for. */
+/** The reads of a snapshot or repair mostly confirm the rows. One that is refused is lacking since it was asked for. */
 export function unreadFrom({ unreadFrom, retryAt, since }: ReadRequest): Moment | undefined {
   return unreadFrom ?? (retryAt === undefined ? undefined : momentOf(since.time));
 }
@@ -21,13 +21,18 @@ export function unreadAfterEdit(history: HistoryProgress | undefined, until: Mom
   return from !== undefined && from < until ? [{ key: readKey("catalog"), from, until }] : [];
 }
 
-/** A table that is renamed or found, and not created, gets its row before its partitions. This read brings them. */
+/** An event raises a read for what it does not tell. That of a rename's old name only shows that the table is gone. */
+export const lackingFrom = (
+  { rename }: Change & { type: "read" },
+  loggedAt: Moment | undefined,
+): Moment | undefined => (rename === "old" ? undefined : loggedAt);
+
+/** A table that a read finds gets its row before its partitions. This read brings them. */
 export function readOfArrival(
   event: StreamEvent,
   before: Desired | null | undefined,
   after: Desired | null,
 ): ReadKey | undefined {
   if (before || !isOfKind("table", after) || after.table.partitionKeys.length === 0) return undefined;
-  const arrives = event.type === "TableAltered" || event.type === "TableRead";
-  return arrives ? readKey("table", event.data.db, event.data.table) : undefined;
+  return event.type === "TableRead" ? readKey("table", event.data.db, event.data.table) : undefined;
 }

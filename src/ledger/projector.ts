@@ -10,7 +10,13 @@ import {
   readsBeside,
 } from "../../projections/read-request.ts";
 import { type Searches, searchesFor } from "../../projections/touches.ts";
-import { readOfArrival, unreadAfterEdit, unreadFrom, unreadUntil } from "../../projections/unread.ts";
+import {
+  lackingFrom,
+  readOfArrival,
+  unreadAfterEdit,
+  unreadFrom,
+  unreadUntil,
+} from "../../projections/unread.ts";
 import type { TableName } from "../model/entities.ts";
 import type { Moment } from "../model/history.ts";
 import { distinctKeys, KeyMap } from "../model/key-map.ts";
@@ -93,10 +99,10 @@ export class Projector {
       const arrivals = this.#arrivals(changes, event);
       for (const change of changes) {
         if (change.type === "clear") await this.#clear(change.table, event, since, past);
-        else this.#note(change, event, since, past);
+        else if (change.type === "read") this.#raise(change, event, since, dates.logged.get(event));
+        else this.#put(change, event, since, past);
       }
-      for (const key of arrivals)
-        this.#readSteps.push({ key, unreadFrom: dates.logged.get(event) ?? dates.end });
+      for (const key of arrivals) this.#readSteps.push({ key, unreadFrom: dates.end });
       for (const key of answeredBy(event))
         this.#readSteps.push({ key, resumeAfter: event.metadata.resumeAfter });
     }
@@ -129,18 +135,14 @@ export class Projector {
     return keys;
   }
 
-  #note(
-    change: Exclude<Change, { type: "clear" }>,
-    event: StreamEvent,
-    since: Since,
-    past: PastVersions,
-  ): void {
+  #raise(change: Change & { type: "read" }, event: StreamEvent, since: Since, loggedAt?: Moment): void {
+    const { key, bulk = false, rename } = change;
+    const raise = { key, since, bulk, rename, unreadFrom: lackingFrom(change, loggedAt) };
+    this.#readSteps.push({ key, raise, inherit: event.metadata.answers });
+  }
+
+  #put(change: Change & { type: "put" }, event: StreamEvent, since: Since, past: PastVersions): void {
     const { metadata } = event;
-    if (change.type === "read") {
-      const raise = { key: change.key, since, bulk: change.bulk === true, rename: change.rename };
-      this.#readSteps.push({ key: change.key, raise, inherit: metadata.answers });
-      return;
-    }
     const { key, desired } = change;
     const status = change.unconfirmed ? "unconfirmed" : "dirty";
     const earlier = this.#unwritten.get(key);
@@ -229,9 +231,13 @@ export class Projector {
       const existing = requests.get(id);
       let next: ReadRequest | undefined;
       if ("raise" in step) {
-        // What an answer asks for in turn is as old as the question, so that `wait` covers it.
-        const since = (step.inherit && requests.get(keyId(step.inherit))?.since) ?? step.raise.since;
-        next = raiseRead(existing, { ...step.raise, since });
+        // What an answer asks for in turn is as old as the question, so that `wait` and the history cover it.
+        const question = (step.inherit && requests.get(keyId(step.inherit))) ?? step.raise;
+        next = raiseRead(existing, {
+          ...step.raise,
+          since: question.since,
+          unreadFrom: unreadFrom(question),
+        });
       } else if ("unreadFrom" in step) {
         next = existing && { ...existing, unreadFrom: step.unreadFrom };
       } else {

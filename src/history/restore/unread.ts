@@ -50,7 +50,7 @@ async function reasonFor(past: Past, unread: Unread): Promise<string> {
     const had = `${displayName(rename.key)} had ${rename.partitions} at ${formatMoment(rename.at - 1)}`;
     return `the table had just been renamed, and its partitions were not read yet. ${had}: restore that`;
   }
-  const what = key.kind === "catalog" ? "all its objects again after an edit" : "it from the source";
+  const what = key.kind === "catalog" ? "all its objects again" : "it from the source";
   const lacks = "so the history may have gaps";
   return until === PRESENT
     ? `the rule has been waiting to read ${what} since ${formatMoment(from)}, ${lacks}. Choose an earlier time, or mend the rule's problems and let it read`

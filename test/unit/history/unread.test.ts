@@ -4,7 +4,14 @@ import { limitsOf } from "../../../src/history/restore/limits.ts";
 import { Refusal } from "../../../src/hive/metastore.ts";
 import { momentOf } from "../../../src/model/history.ts";
 import type { Restore } from "../../../src/model/restore.ts";
-import { aDatabase, aPartition, aPartitionedTable, aTable } from "../../support/builders.ts";
+import {
+  aDatabase,
+  aLayout,
+  aPartition,
+  aPartitionedTable,
+  aTable,
+  columns,
+} from "../../support/builders.ts";
 import { newScene, ruleWith } from "./scene.ts";
 
 const orders = aPartitionedTable("sales", "orders");
@@ -88,6 +95,63 @@ it.each([
   await wait();
   expect(leftBy(await plan("sales", at))).toEqual(["*"]);
   for (const whole of [before, await moment()]) expect((await plan("sales", whole.at)).complete).toBe(true);
+});
+
+it("is not complete between a change that Hive logs in part and its read", async () => {
+  const { source, start, stop, moment, plan, call, wait, restore, metastore } = await withSales();
+  await start();
+  await stop();
+  const before = await moment();
+  await source.ddl.alterTableCascade({ ...orders, layout: aLayout({ columns: columns("id:int", "extra") }) });
+  const { at } = await moment();
+  await source.createTable(aTable("sales", "later"));
+  const after = await moment();
+  await call((it) => it.startRule(1));
+  await wait();
+  const result = await restore({ name: "sales", at, dest: metastore("fresh").address });
+  const [restored] = await metastore("fresh").getPartitions(orders, ["day=1"]);
+  expect(restored.layout.columns).toEqual(orders.layout.columns);
+  expect([result.complete, leftBy(result)]).toEqual([false, ["sales.orders"]]);
+  expect((await plan("sales.customers", at)).complete).toBe(true);
+  for (const whole of [before, after]) expect((await plan("sales", whole.at)).complete).toBe(true);
+});
+
+it("is not complete before the read that a commit asks for, and takes a read that nothing overtook as in time", async () => {
+  const { source, start, stop, moment, plan, call, wait } = await withSales();
+  const parameters = { transactional: "true" };
+  const acid = aTable("sales", "acid", { tableType: "MANAGED_TABLE", parameters });
+  await source.createTable(acid);
+  await start();
+  for (const isOvertaken of [false, true]) {
+    await stop();
+    source.writes.play(acid, "c");
+    const { at } = await moment();
+    if (isOvertaken) await source.createTable(aTable("sales", "later"));
+    await call((it) => it.startRule(1));
+    await wait();
+    expect((await plan("sales.acid", at)).complete).toBe(!isOvertaken);
+  }
+});
+
+it("is not complete before the reads that an event's read leads to", async () => {
+  const { source, start, moment, plan, wait, clock } = await withSales();
+  await start();
+  const list = source.listPartitionNames.bind(source);
+  const slow = vi
+    .spyOn(source, "listPartitionNames")
+    .mockImplementation((table) => clock.delay(15_000).then(() => list(table)));
+  const fetch = source.nextEvents.bind(source);
+  vi.spyOn(source, "nextEvents").mockImplementation(async (...args) =>
+    (await fetch(...args)).map((each) =>
+      each.eventType === "ALTER_DATABASE" ? { ...each, message: "?" } : each,
+    ),
+  );
+  await source.alterDatabase({ ...aDatabase("sales"), parameters: { note: "new" } });
+  await clock.runUntil(() => slow.mock.calls.length > 0, 60_000);
+  const { at } = await moment();
+  expect(leftBy(await plan("sales.orders", at))).toEqual(["sales.orders"]);
+  await wait();
+  expect((await plan("sales", (await moment()).at)).complete).toBe(true);
 });
 
 it.each([
