@@ -38,6 +38,8 @@ export interface ApplyContext extends RuleBasics {
   readonly calls: CallsUnderWay;
   readonly lateWrites: LateWrites;
   readonly readJointly?: ReadJointly;
+  /** After each write that may have changed the target. */
+  readonly onWritten?: (keys: readonly EntityKey[]) => void;
 }
 
 export interface Write extends Pick<Step, "action" | "intent" | "detail"> {
@@ -76,6 +78,9 @@ function describe(
 function sentOf({ action, keys, rows }: Pick<Write, "action" | "keys" | "rows">): SentWrite {
   return { action, keys, versions: rows.map(({ version }) => version) };
 }
+
+const changedNothing = (error: unknown): boolean =>
+  error instanceof Refusal || (error instanceof NoAnswer && !error.sent);
 
 const isSameWrite = (a: SentWrite, b: SentWrite): boolean =>
   a.action === b.action &&
@@ -147,6 +152,7 @@ export class Visit {
         (error: unknown) => ({ error }),
       );
     this.#writing = false;
+    if (!changedNothing(failure?.error)) this.context.onWritten?.(write.keys);
     const durationMs = clock.now() - startedAt;
     this.#actions.push({
       ...describe(write, writable.address, failure ? `failed: ${messageOf(failure.error)}` : "done"),

@@ -23,7 +23,8 @@ const MOST_FAILURES = 4;
 const REPORT_EVERY_MS = 500;
 const PROBLEMS_PER_CAUSE = 200;
 
-export interface Applying extends Pick<ApplierOptions, "rule" | "target" | "storage" | "clock" | "tuning"> {
+export interface Applying
+  extends Pick<ApplierOptions, "rule" | "target" | "storage" | "clock" | "tuning" | "onWritten"> {
   /** The rule's own, for its log of actions. */
   readonly state: RuleState;
   readonly scratch: Scratch;
@@ -112,11 +113,15 @@ export async function applyRows(options: Applying): Promise<void> {
   if (failure) throw failure.error;
 }
 
-/** The problems of what is not written, and its keys. */
-export async function leftOver(
+/** The rows that the applier has not brought to an end. */
+export const keysLeft = ({ state }: Scratch): Promise<EntityKey[]> =>
+  state.read.findKeys({ statuses: ["dirty", "blocked", "skipped", ...AWAITING_STATUSES], present: true });
+
+/** The problems of what is not written. */
+export async function problemsLeft(
   { database, state }: Scratch,
   now: number,
-): Promise<{ problems: RestoreResult["problems"]; keys: readonly EntityKey[] }> {
+): Promise<RestoreResult["problems"]> {
   const session = readSession(database, state.ruleId);
   const items: Problem[] = [];
   let total = 0;
@@ -131,14 +136,7 @@ export async function leftOver(
     const { key: _, ...problem } = blocked(key, "refused", "something that it needs is not written", now);
     items.push({ ...problem, remedy: "Mend the other problems. Then restore again." });
   }
-  const stuck = await state.read.findKeys({
-    statuses: ["blocked", "skipped", ...AWAITING_STATUSES],
-    present: true,
-  });
-  return {
-    problems: { total: total + postponed.length, items },
-    keys: [...postponed, ...stuck],
-  };
+  return { total: total + postponed.length, items };
 }
 
 /** A rule's remedies go on to say that it tries again by itself. A restore does not. */

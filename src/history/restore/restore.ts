@@ -6,6 +6,7 @@ import { abandonable } from "../../hive/abandon.ts";
 import { blame } from "../../hive/faults.ts";
 import type { MetastoreInfo, TargetMetastore } from "../../hive/metastore.ts";
 import type { Table, TableName } from "../../model/entities.ts";
+import { messageOf } from "../../model/fault.ts";
 import { KeyMap } from "../../model/key-map.ts";
 import { databaseKey, objectOf, tableKey } from "../../model/names.ts";
 import type { RestoreOrder, RestoreResult } from "../../model/restore.ts";
@@ -20,7 +21,7 @@ import { openScratch } from "../../state/scratch.ts";
 import { ForeseenFiles } from "../../verify/foreseen-files.ts";
 import type { Past } from "../past.ts";
 import { parsePattern, type Selected, select } from "../selection.ts";
-import { applyRows, leftOver } from "./apply.ts";
+import { applyRows, keysLeft, problemsLeft } from "./apply.ts";
 import { limitsOf } from "./limits.ts";
 import { ruleOfRestore, UNMAPPED } from "./order.ts";
 import { planDatabase } from "./plan.ts";
@@ -155,21 +156,31 @@ export async function restore(options: RestoreOptions): Promise<RestoreResult> {
   try {
     const ids = { state: facts.id, scratch: ownFacts.id };
     const rows = new RestoreRows({ order, startedAt, state, scratch: scratch.state, ids, isRulesTarget });
-    await plan({ rows, files: undefined });
-    await rows.flush();
-    // Two overlapping creates can delete a folder.
-    if (rows.followsUnfinished) await sleep(clock, tuning.settleMs, signal);
-    await applyRows({
-      ...options,
-      rule,
-      scratch,
-      target: rows.latecomers.sparedOn(target),
-      onProgress: (applied) => onProgress({ counts: report.counts, applied }),
-    });
-    const { problems, keys } = await leftOver(scratch, clock.wallTime());
+    try {
+      await plan({ rows, files: undefined });
+      await rows.flush();
+      // Two overlapping creates can delete a folder.
+      if (rows.followsUnfinished) await sleep(clock, tuning.settleMs, signal);
+      await applyRows({
+        ...options,
+        rule,
+        scratch,
+        target: rows.latecomers.sparedOn(target),
+        onProgress: (applied) => onProgress({ counts: report.counts, applied }),
+        onWritten: (keys) => rows.noteWritten(keys),
+      });
+    } catch (error) {
+      // The first error is the one to tell.
+      await keysLeft(scratch)
+        .then((left) => rows.abandon(left))
+        .catch((next) =>
+          options.log.warn({ error: messageOf(next) }, "a failed restore could not take back its marks"),
+        );
+      throw error;
+    }
     const forget = !isRulesTarget && !(await isTargetOfRule(past.session, facts.id));
-    await rows.finish(keys, { forget });
-    return { ...report.result(), problems };
+    await rows.finish(await keysLeft(scratch), { forget });
+    return { ...report.result(), problems: await problemsLeft(scratch, clock.wallTime()) };
   } finally {
     await scratch.database.close();
   }

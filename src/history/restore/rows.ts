@@ -2,10 +2,10 @@
 import type { Restored } from "../../model/history.ts";
 import { KeyMap } from "../../model/key-map.ts";
 import { OBJECT_KINDS } from "../../model/kinds.ts";
-import type { EntityKey } from "../../model/names.ts";
+import { type EntityKey, objectOf } from "../../model/names.ts";
 import type { RestoreOrder } from "../../model/restore.ts";
 import { type Claim, isOfKind } from "../../model/rows.ts";
-import type { RowWrite, RuleState } from "../../state/rule-state.ts";
+import type { RowWrite, RuleState, StateWriter } from "../../state/rule-state.ts";
 import type { Decision } from "./decide.ts";
 import { Latecomers } from "./latecomers.ts";
 
@@ -27,6 +27,8 @@ export interface RestoreRowsOptions {
 export class RestoreRows {
   readonly #options: RestoreRowsOptions;
   #unrecorded: Restored[] = [];
+  /** True for what is on record only for a write that has not been made. */
+  readonly #isUnwritten = new KeyMap<boolean>();
   /** A restore of some of this was cut short, and its last calls may still be running. */
   followsUnfinished = false;
   readonly latecomers = new Latecomers();
@@ -70,17 +72,33 @@ export class RestoreRows {
     if (some.length > 0) await state.transaction((writer) => writer.putRestored(ids.state, some));
   }
 
+  noteWritten(keys: readonly EntityKey[]): void {
+    for (const key of keys) if (this.#isUnwritten.get(key)) this.#isUnwritten.set(key, false);
+  }
+
+  /** After a failure. What it has written stays unfinished. */
+  abandon(left: readonly EntityKey[]): Promise<void> {
+    return this.#options.state.transaction((writer) => this.#takeBack(writer, left));
+  }
+
   /** Only what is `left` stays unfinished. The rest of its table is in use from now on, and no later restore's to alter. */
   finish(left: readonly EntityKey[], { forget }: { forget: boolean }): Promise<void> {
     const { order, startedAt, state, ids } = this.#options;
     const except = left.filter(({ kind }) => OBJECT_KINDS.includes(kind));
     const within = left
-      .filter(({ kind }) => !OBJECT_KINDS.includes(kind))
+      .filter((key) => !OBJECT_KINDS.includes(key.kind) && !this.#isUnwritten.get(objectOf(key)))
       .map((key): Restored => ({ key, at: order.at, time: startedAt, unfinished: order.id }));
     return state.transaction(async (writer) => {
       await writer.finishRestored(order.id, { except, forget });
       if (within.length > 0) await writer.putRestored(ids.state, within);
+      await this.#takeBack(writer, left);
     });
+  }
+
+  /** A mark would keep the rule from what the restore has never changed. */
+  #takeBack(writer: StateWriter, left: readonly EntityKey[]): Promise<void> {
+    const unwritten = left.filter((key) => this.#isUnwritten.get(key));
+    return writer.deleteRestored(this.#options.ids.state, unwritten);
   }
 
   #write(decisions: readonly Decision[]): Promise<void> {
@@ -101,14 +119,18 @@ export class RestoreRows {
   /** One that is there already is on record too if the rule's source lacks it, since the rule may be about to drop it. */
   async #record(decisions: readonly Decision[]): Promise<void> {
     const { order, startedAt, state, isRulesTarget } = this.#options;
-    const equal = decisions.filter(({ change, restored }) => change.gap === "none" && !restored);
-    const stored = isRulesTarget ? await state.read.getRows(equal.map(({ key }) => key)) : [];
+    const isFound = ({ change, restored }: Decision): boolean =>
+      isRulesTarget && change.gap !== "missing" && !restored;
+    const found = decisions.filter(isFound).map(({ key }) => key);
+    const stored = found.length > 0 ? await state.read.getRows(found) : [];
     const rows = KeyMap.byKey(stored);
-    for (const { key, change, restored } of decisions) {
+    for (const decision of decisions) {
+      const { key, change, restored } = decision;
       const wasUnfinished = restored?.unfinished !== undefined;
-      const isAtRisk = isRulesTarget && !restored && !rows.get(key)?.desired;
+      const isAtRisk = isFound(decision) && !rows.get(key)?.desired;
       this.followsUnfinished ||= wasUnfinished;
       if (change.gap === "none" && !wasUnfinished && !isAtRisk) continue;
+      if (!restored && !isAtRisk) this.#isUnwritten.set(key, true);
       const isWhole = key.kind === "table" && (change.gap === "missing" || restored?.isWhole === true);
       const isOurs = change.gap !== "none" || wasUnfinished;
       const mark = { key, at: order.at, time: startedAt };

@@ -554,6 +554,62 @@ describe("what is restored on the target", () => {
     expect(action).toBe(left.includes("day=4") ? "leave" : "drop");
   });
 
+  it.each([
+    ["refuses", new Refusal("MetaException", "not today")],
+    ["is down", new NoAnswer("it is down", { sent: false })],
+  ])("is not what --overwrite could not write because the target %s", async (_, error) => {
+    const { source, target, before, wait, restore, compare, count } = await withSales();
+    const [first] = await source.getPartitions(orders, ["day=1"]);
+    await source.alterTable({ ...customers, owner: "bob" });
+    await source.alterPartitions(orders, [{ ...first, parameters: { ...first.parameters, note: "new" } }]);
+    await wait();
+    const failing = (["alterTable", "alterPartitions"] as const).map((method) =>
+      vi.spyOn(target, method).mockRejectedValue(error),
+    );
+    expect((await restore({ name: "sales.*", at: before.at, overwrite: true })).complete).toBe(false);
+    for (const spy of failing) spy.mockRestore();
+    await target.alterTable({ ...(await target.getTable(customers)), owner: "eve" });
+    await compare({ repair: true });
+    expect([(await target.getTable(customers))?.owner, await count("restored")]).toEqual(["bob", 0]);
+  });
+
+  it("is not a table whose create was refused, nor what is within it", async () => {
+    const { target, before, restore, count } = await withSales();
+    await target.dropTable(orders);
+    vi.spyOn(target, "createTable").mockRejectedValue(new Refusal("MetaException", "not today"));
+    expect((await restore({ name: "sales.orders", at: before.at })).complete).toBe(false);
+    expect(await count("restored")).toBe(0);
+  });
+
+  it("includes a table that --overwrite has altered, though its statistics were refused", async () => {
+    const { source, target, wait, moment, restore, compare } = await withSales();
+    await source.setTableStatistics(await source.getTable(customers), [longStatistics("id")]);
+    const { at } = await moment();
+    await source.dropTable(customers);
+    await source.createTable({ ...customers, owner: "bob" });
+    await wait();
+    vi.spyOn(target, "setTableStatistics").mockRejectedValue(new Refusal("MetaException", "not today"));
+    expect((await restore({ name: "sales.customers", at, overwrite: true })).complete).toBe(false);
+    await compare({ repair: true });
+    expect((await target.getTable(customers))?.owner).toBe(customers.owner);
+  });
+
+  it("includes a table that the rule is about to drop, though --overwrite was refused", async () => {
+    const { source, target, before, wait, restore, clock, stop, call } = await withSales();
+    await source.alterTable({ ...customers, owner: "bob" });
+    await wait();
+    const down = vi.spyOn(target, "dropTable").mockRejectedValue(new NoAnswer("down", { sent: false }));
+    await source.dropTable(customers);
+    await clock.advance(5_000);
+    await stop();
+    down.mockRestore();
+    vi.spyOn(target, "alterTable").mockRejectedValue(new Refusal("MetaException", "not today"));
+    expect((await restore({ name: "sales.customers", at: before.at, overwrite: true })).complete).toBe(false);
+    await call((it) => it.startRule(1));
+    await wait();
+    expect(await target.getTable(customers)).toBeDefined();
+  });
+
   it("keeps what --overwrite gave it until the source changes that", async () => {
     const { source, target, before, wait, restore, compare } = await withSales();
     const note = async (text: string) => {
