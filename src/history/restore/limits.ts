@@ -16,22 +16,26 @@ export interface Situation {
   readonly now: number;
   readonly progress: Pick<Progress, "cursor" | "sourceEventId" | "lastEventTime"> | undefined;
   readonly lastPollTime: number | null;
+  /** It is stopped, or polls at an interval, so even a recent poll says nothing of what came after. */
+  readonly isResting: boolean;
   readonly isRulesTarget: boolean;
   readonly grants: boolean;
 }
 
+const isBehind = ({ progress }: Situation): boolean =>
+  (progress?.cursor?.eventId ?? 0) < (progress?.sourceEventId ?? 0);
+
 /** A poll proves nothing while the events that it told of are still to be fetched. */
-function knownUntil({ progress, lastPollTime }: Situation): number | null {
-  const isBehind = (progress?.cursor?.eventId ?? 0) < (progress?.sourceEventId ?? 0);
-  return (isBehind ? progress?.lastEventTime : undefined) ?? lastPollTime;
+function knownUntil(situation: Situation): number | null {
+  return (isBehind(situation) ? situation.progress?.lastEventTime : undefined) ?? situation.lastPollTime;
 }
 
 function lagOf(situation: Situation): Limit[] {
-  const { at, now, isRulesTarget } = situation;
+  const { at, now, isResting, isRulesTarget } = situation;
   const known = knownUntil(situation);
   if (known === null) return [];
   const isUnread = known + SILENCE_MS < timeOf(at);
-  const mayBeUndone = isRulesTarget && known + SILENCE_MS < now;
+  const mayBeUndone = isRulesTarget && (isResting || isBehind(situation) || known + SILENCE_MS < now);
   if (!isUnread && !mayBeUndone) return [];
   const reason = [
     `the rule knows its source only up to ${formatTime(known)}`,

@@ -114,6 +114,7 @@ export async function restore(options: RestoreOptions): Promise<RestoreResult> {
     now: startedAt,
     progress: past.progress,
     lastPollTime: options.lastPollTime,
+    isResting: !options.isApplying() || options.rule.trigger.kind === "every",
     isRulesTarget,
     grants: options.rule.grants,
   });

@@ -472,6 +472,24 @@ describe("what is restored on the target", () => {
     expect(causesOf(await restore(request))).toEqual([]);
   });
 
+  it("comes with that warning also just after a stop, and after a restart", async () => {
+    const { source, before, restore, stop, restart } = await withSales();
+    await stop();
+    await source.dropTable(orders);
+    const request = { name: "sales.orders", at: before.at };
+    expect(causesOf(await restore(request))).toEqual(["sales behind"]);
+    await restart();
+    expect(causesOf(await restore(request))).toEqual(["sales behind"]);
+  });
+
+  it("comes with that warning between the polls of a rule with an interval", async () => {
+    const { source, before, wait, restore, call } = await withSales();
+    await call((it) => it.editRule(1, ruleWith().replace(":", ": every 1h |")));
+    await wait();
+    await source.dropTable(orders);
+    expect(causesOf(await restore({ name: "sales.orders", at: before.at }))).toEqual(["sales behind"]);
+  });
+
   it("outlasts a drop of the rule's that got no answer and lands late", async () => {
     const { source, target, before, restore, clock } = await withSales();
     const drop = target.dropTable.bind(target);

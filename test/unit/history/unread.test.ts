@@ -165,6 +165,7 @@ it.each([
     now,
     progress,
     lastPollTime: now,
+    isResting: false,
     isRulesTarget: true,
     grants: false,
   };
