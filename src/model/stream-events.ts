@@ -130,9 +130,12 @@ interface ReadOf {
   role_member: ReadOf["role"];
 }
 
+/** With a plain `ReadOf[EntityKind]`, a missing kind would also fail in each file that takes an event. */
+type OfEveryKind<Parts extends Record<EntityKind, unknown>> = Parts[keyof Parts];
+
 /** What a read of the source returned. */
 export type Observation =
-  | ReadOf[EntityKind]
+  | OfEveryKind<ReadOf>
   | Fact<"DatabasesListed", { names: readonly string[] }>
   | Fact<"ReferrersListed", TableName & { referrers: readonly TableName[] }>;
 

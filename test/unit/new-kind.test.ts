@@ -24,6 +24,7 @@ function filesThatFail(within: string): string[] {
 
 const EVERY_KIND = [
   "apply/actual.ts",
+  "model/stream-events.ts",
   "plan/kinds.ts",
   "projections/desire.ts",
   "projections/repair.ts",
