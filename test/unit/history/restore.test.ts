@@ -591,6 +591,27 @@ describe("what is restored on the target", () => {
     expect([(await target.getTable(customers))?.owner, await count("restored")]).toEqual(["bob", 0]);
   });
 
+  it.each([
+    ["is refused", 2, new Refusal("MetaException", "not today")],
+    ["cannot be sent", 1, new NoAnswer("it is down", { sent: false })],
+  ])("includes what a write's first request has made, though its second %s", async (_, requests, error) => {
+    const { source, target, before, wait, restore, count } = await withSales();
+    await source.dropPartitions(orders, ["day=1"]);
+    await wait();
+    const reads = vi.spyOn(target, "getPartitions");
+    target.guarded = (beforeRequest) => ({
+      async addPartitions(table, partitions) {
+        for (let sent = 0; sent < requests; sent++) beforeRequest();
+        await target.addPartitions(table, partitions);
+        if (error instanceof NoAnswer) reads.mockRejectedValue(error);
+        throw error;
+      },
+    });
+    expect((await restore({ name: "sales.orders/day=1", at: before.at })).complete).toBe(false);
+    expect(await target.listPartitionNames(orders)).toContain("day=1");
+    expect(await count("restored")).toBe(1);
+  });
+
   it("is not a table whose create was refused, nor what is within it", async () => {
     const { target, before, restore, count } = await withSales();
     await target.dropTable(orders);
