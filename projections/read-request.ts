@@ -2,6 +2,7 @@
 import { databaseKey, type EntityKey, partitionKey, tableKey, writeIdsKey } from "../src/model/names.ts";
 import type { ReadRequest } from "../src/model/rows.ts";
 import type { ReadKey, ReadKind, StreamEvent } from "../src/model/stream-events.ts";
+import { readKey } from "./projection.ts";
 
 /** What to list as blocked while the source refuses a read. */
 export function entityOfRead(key: ReadKey): EntityKey {
@@ -42,6 +43,11 @@ export function answerRead(request: ReadRequest, resumeAfter: string | undefined
   return (
     request.again && { key: request.key, since: request.again, bulk: request.bulk, rename: request.rename }
   );
+}
+
+/** The request that an observation is made for. Of a table with partitions, only the last of those answers it. */
+export function questionOf({ type, data, metadata }: StreamEvent): ReadKey | undefined {
+  return metadata.answers ?? (type === "TableRead" ? readKey("table", data.db, data.table) : undefined);
 }
 
 /** The requests that an observation answers. One read of named partitions answers a request for each. */

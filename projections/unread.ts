@@ -21,11 +21,15 @@ export function unreadAfterEdit(history: HistoryProgress | undefined, until: Mom
   return from !== undefined && from < until ? [{ key: readKey("catalog"), from, until }] : [];
 }
 
-/** An event raises a read for what it does not tell. That of a rename's old name only shows that the table is gone. */
+/**
+ * An event raises a read for what it does not tell. Those of a dropped table or a rename's old name only show what has
+ * gone with it, such as another table's foreign key, which a restore is meant to bring back.
+ */
 export const lackingFrom = (
   { rename }: Change & { type: "read" },
+  { type }: StreamEvent,
   loggedAt: Moment | undefined,
-): Moment | undefined => (rename === "old" ? undefined : loggedAt);
+): Moment | undefined => (rename === "old" || type === "TableDropped" ? undefined : loggedAt);
 
 /** A table that a read finds gets its row before its partitions. This read brings them. */
 export function readOfArrival(

@@ -6,6 +6,7 @@ import {
   answeredBy,
   answerRead,
   entityOfRead,
+  questionOf,
   raiseRead,
   readsBeside,
 } from "../../projections/read-request.ts";
@@ -137,8 +138,8 @@ export class Projector {
 
   #raise(change: Change & { type: "read" }, event: StreamEvent, since: Since, loggedAt?: Moment): void {
     const { key, bulk = false, rename } = change;
-    const raise = { key, since, bulk, rename, unreadFrom: lackingFrom(change, loggedAt) };
-    this.#readSteps.push({ key, raise, inherit: event.metadata.answers });
+    const raise = { key, since, bulk, rename, unreadFrom: lackingFrom(change, event, loggedAt) };
+    this.#readSteps.push({ key, raise, inherit: questionOf(event) });
   }
 
   #put(change: Change & { type: "put" }, event: StreamEvent, since: Since, past: PastVersions): void {

@@ -96,7 +96,10 @@ async function endedWriteIds(
   const key = writeIdsKey(table.original.key);
   const [then] = await past.get([key], order.at);
   if (!isOfKind("write_ids", then?.desired)) {
-    if (rule.writeIds !== "off") report.warn(table.key, [files.NO_WRITE_IDS]);
+    if (rule.writeIds === "off") return [];
+    report.warn(table.key, [files.NO_WRITE_IDS]);
+    const step = { key: writeIdsKey(table.key), fields: [], statistics: [] };
+    report.step(step, "leave", "the rule had not read them at that moment. Choose a later time");
     return [];
   }
   const { ids, tableCreated } = then.desired;

@@ -5,7 +5,9 @@ import { Refusal } from "../../../src/hive/metastore.ts";
 import { momentOf } from "../../../src/model/history.ts";
 import type { Restore } from "../../../src/model/restore.ts";
 import {
+  aConstraint,
   aDatabase,
+  aForeignKey,
   aLayout,
   aPartition,
   aPartitionedTable,
@@ -131,6 +133,53 @@ it("is not complete before the read that a commit asks for, and takes a read tha
     await wait();
     expect((await plan("sales.acid", at)).complete).toBe(!isOvertaken);
   }
+});
+
+it.each([
+  ["renamed", aTable],
+  ["renamed", aPartitionedTable],
+  ["found", aTable],
+  ["found", aPartitionedTable],
+])("is not complete before the write ids of a table that is %s (%#)", async (how, build) => {
+  const { source, start, moment, plan, wait, clock, call } = await withSales();
+  const acid = (name: string) =>
+    build("sales", name, { tableType: "MANAGED_TABLE", parameters: { transactional: "true" } });
+  await source.createTable(acid("old"));
+  if (build === aPartitionedTable) await source.addPartitions(acid("old"), [aPartition(acid("old"), "1")]);
+  source.writes.play(acid("old"), "cc");
+  await start();
+  const get = source.getWriteIds.bind(source);
+  const slow = vi
+    .spyOn(source, "getWriteIds")
+    .mockImplementation((tables) => clock.delay(15_000).then(() => get(tables)));
+  const { log } = source.backUp();
+  const renaming = source.ddl.renameTable(acid("old"), acid("new"));
+  if (how === "found") source.restore({ ...source.backUp(), log });
+  await renaming;
+  if (how === "found") await call((it) => it.resyncRule(1));
+  await clock.runUntil(() => slow.mock.calls.flat(2).some(({ table }) => table === "new"), 60_000);
+  const { at } = await moment();
+  expect((await plan("sales.new", at)).complete).toBe(false);
+  slow.mockRestore();
+  await wait();
+  expect((await plan("sales.new", (await moment()).at)).complete).toBe(true);
+});
+
+it("is complete at the listed moment of a table that was dropped just after the one that it points at", async () => {
+  const { source, start, wait, dropped, restore } = await withSales();
+  const customers = aTable("sales", "customers");
+  await source.addConstraint(customers, aConstraint("pk"));
+  await source.addConstraint(orders, aForeignKey("fk", customers));
+  await start();
+  await Promise.all([source.dropTable(customers), source.dropTable(orders)]);
+  await wait();
+  const results = [];
+  for (const drop of (await dropped()).items.toReversed())
+    results.push([drop.name, (await restore(drop.restore)).complete]);
+  expect(results).toEqual([
+    ["sales.customers", true],
+    ["sales.orders", true],
+  ]);
 });
 
 it("is not complete before the reads that an event's read leads to", async () => {

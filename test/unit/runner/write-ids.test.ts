@@ -2,7 +2,7 @@ import { describe, expect, it, vi } from "vitest";
 import { NoAnswer, Refusal } from "../../../src/hive/metastore.ts";
 import { parseRule } from "../../../src/rules/parse.ts";
 import { compareMetastores } from "../../../src/verify/compare.ts";
-import { aTable } from "../../support/builders.ts";
+import { aPartition, aPartitionedTable, aTable } from "../../support/builders.ts";
 import type { MemoryMetastore } from "../../support/memory/metastore.ts";
 import { newScene, newSceneOf } from "./scene.ts";
 
@@ -125,6 +125,27 @@ describe.each([
 });
 
 describe("write ids", () => {
+  it.each(["in the snapshot", "renamed"])("of a partitioned table that is %s hold a wait up", async (how) => {
+    const scene = await newScene("db");
+    const { source, target, clock } = scene;
+    const [first, second] = ["p", "q"].map((name) =>
+      aPartitionedTable("db", name, { tableType: t.tableType, parameters: t.parameters }),
+    );
+    await source.createTable(first);
+    await source.addPartitions(first, [aPartition(first, "1")]);
+    source.writes.play(first, "cc");
+    const get = source.getWriteIds.bind(source);
+    vi.spyOn(source, "getWriteIds").mockImplementation((tables) =>
+      clock.delay(3_000).then(() => get(tables)),
+    );
+    const runner = await scene.follow("db.*");
+    if (how === "renamed") {
+      await source.ddl.renameTable(first, second);
+      await scene.wait(runner);
+    }
+    expect(target.writes.seen(how === "renamed" ? second : first)).toBe("1-2");
+  });
+
   it("of a dropped table are hidden before the next one of its name is created", async () => {
     const scene = await withTable("ccc");
     const { source, target, seen } = scene;
