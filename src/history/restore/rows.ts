@@ -86,19 +86,23 @@ export class RestoreRows {
     const { order, startedAt, state, ids } = this.#options;
     const except = left.filter(({ kind }) => OBJECT_KINDS.includes(kind));
     const within = left
-      .filter((key) => !OBJECT_KINDS.includes(key.kind) && !this.#isUnwritten.get(objectOf(key)))
+      .filter(({ kind }) => !OBJECT_KINDS.includes(kind))
+      .filter((key) => !this.#isUnwritten.get(key) && !this.#isUnwritten.get(objectOf(key)))
       .map((key): Restored => ({ key, at: order.at, time: startedAt, unfinished: order.id }));
     return state.transaction(async (writer) => {
+      await this.#takeBack(writer, left);
       await writer.finishRestored(order.id, { except, forget });
       if (within.length > 0) await writer.putRestored(ids.state, within);
-      await this.#takeBack(writer, left);
     });
   }
 
-  /** A mark would keep the rule from what the restore has never changed. */
-  #takeBack(writer: StateWriter, left: readonly EntityKey[]): Promise<void> {
+  /** A mark would keep the rule from what the restore has never changed. Another rule's restore may have taken it over. */
+  async #takeBack(writer: StateWriter, left: readonly EntityKey[]): Promise<void> {
+    const { order, ids } = this.#options;
     const unwritten = left.filter((key) => this.#isUnwritten.get(key));
-    return writer.deleteRestored(this.#options.ids.state, unwritten);
+    const marks = await writer.getRestored(ids.state, unwritten);
+    const own = marks.filter(({ unfinished }) => unfinished === order.id).map(({ key }) => key);
+    await writer.deleteRestored(ids.state, own);
   }
 
   #write(decisions: readonly Decision[]): Promise<void> {

@@ -612,6 +612,33 @@ describe("what is restored on the target", () => {
     expect(await count("restored")).toBe(1);
   });
 
+  it("includes what another rule's restore has written while this one waited for a refusal and was stopped", async () => {
+    const { source, target, wait, moment, stop, call, clock, ended, count } = await withSales();
+    await stop();
+    await call((it) => it.createRule(ruleWith("", undefined, "sales.*")));
+    await call((it) => it.startRule(2));
+    await call((it) => it.waitForRule(2, 600_000, new AbortController().signal));
+    await call((it) => it.stopRule(2, { drain: false, timeoutMs: 60_000 }));
+    const { at } = await moment();
+    await call((it) => it.startRule(1));
+    await source.dropTable(customers);
+    await wait();
+    const slow = vi.spyOn(target, "createTable").mockImplementationOnce(async () => {
+      await clock.delay(20_000);
+      throw new Refusal("MetaException", "not today");
+    });
+    const request = { name: "sales.customers", at };
+    await call((it) => it.startRestore(1, request));
+    await clock.runUntil(() => slow.mock.calls.length > 0, 60_000);
+    await call((it) => it.startRestore(2, request));
+    await clock.advance(5_000);
+    await stop();
+    await clock.advance(30_000);
+    expect((await ended()).complete).toBe(false);
+    expect((await call((it) => it.latestRestore(2)))?.complete).toBe(true);
+    expect(await count("restored")).toBe(1);
+  });
+
   it("is not a table whose create was refused, nor what is within it", async () => {
     const { target, before, restore, count } = await withSales();
     await target.dropTable(orders);
