@@ -79,11 +79,8 @@ function sentOf({ action, keys, rows }: Pick<Write, "action" | "keys" | "rows">)
   return { action, keys, versions: rows.map(({ version }) => version) };
 }
 
-/** A write can take several requests, and an error tells only of the last. */
-const changedNothing = (error: unknown, requestsSent: number): boolean =>
-  error instanceof Refusal
-    ? requestsSent <= 1
-    : error instanceof NoAnswer && !error.sent && requestsSent === 0;
+const changedNothing = (error: unknown): boolean =>
+  error instanceof Refusal || (error instanceof NoAnswer && !error.sent);
 
 const isSameWrite = (a: SentWrite, b: SentWrite): boolean =>
   a.action === b.action &&
@@ -147,20 +144,23 @@ export class Visit {
     lateWrites.sending(sent);
     this.#affected.push(...write.alsoAffects);
     const [startedAt, startTime] = [clock.now(), clock.wallTime()];
-    let requestsSent = 0;
-    const beforeRequest = (): void => {
-      state.assertLeased();
-      requestsSent += 1;
-    };
+    // A write can take several requests, and an error tells only of the last.
+    let isPartlyMade = false;
+    const writer = writable.guarded?.(
+      () => state.assertLeased(),
+      () => {
+        isPartlyMade = true;
+      },
+    );
     this.#writing = true;
     const failure = await calls
-      .watch(() => call(writable.guarded?.(beforeRequest) ?? writable))
+      .watch(() => call(writer ?? writable))
       .then(
         () => undefined,
         (error: unknown) => ({ error }),
       );
     this.#writing = false;
-    if (!changedNothing(failure?.error, requestsSent)) this.context.onWritten?.(write.keys);
+    if (isPartlyMade || !changedNothing(failure?.error)) this.context.onWritten?.(write.keys);
     const durationMs = clock.now() - startedAt;
     this.#actions.push({
       ...describe(write, writable.address, failure ? `failed: ${messageOf(failure.error)}` : "done"),

@@ -201,10 +201,10 @@ export type SourceMetastore = MetastoreReader & NotificationLog;
 export interface TargetMetastore extends MetastoreReader, MetastoreWriter {
   /**
    * A write may wait long for a connection, and the right to make it can lapse meanwhile. This writer calls
-   * `assertMayWrite` just before each request goes out, and rejects with what that throws. A metastore whose
-   * writes never wait has no need of it.
+   * `assertMayWrite` just before each request goes out, and rejects with what that throws. It calls `onWritten`
+   * for each that succeeds. A metastore whose writes take one request and never wait has no need of it.
    */
-  guarded?(assertMayWrite: () => void): MetastoreWriter;
+  guarded?(assertMayWrite: () => void, onWritten?: () => void): MetastoreWriter;
 }
 export type Metastore = SourceMetastore & TargetMetastore & { close(): Promise<void> };
 

@@ -26,8 +26,8 @@ export class Latecomers {
   sparedOn(target: TargetMetastore): TargetMetastore {
     return overriding(target, {
       ...this.#writesOf(target),
-      guarded: (assertMayWrite) => {
-        const writer = target.guarded?.(assertMayWrite) ?? target;
+      guarded: (...hooks) => {
+        const writer = target.guarded?.(...hooks) ?? target;
         return overriding(writer, this.#writesOf(writer));
       },
     });

@@ -89,6 +89,13 @@ export class UnknownMethod extends Refusal {
   }
 }
 
+/** Shares the connections and limits of another caller, and asks before each write goes out. */
+interface View {
+  readonly of: Caller;
+  readonly assertMayWrite: () => void;
+  readonly onWritten: (() => void) | undefined;
+}
+
 export class Caller {
   private readonly address: string;
   private readonly pool: Pool;
@@ -98,10 +105,9 @@ export class Caller {
   private readonly onCall: CallerOptions["onCall"];
   /** Whether the server has a method. Forgotten with each new connection, which may reach another version. */
   private readonly methods: Map<string, boolean>;
-  private readonly assertMayWrite: (() => void) | undefined;
+  private readonly view: View | undefined;
 
-  /** With `view`, it shares that caller's connections and limits, and asks before each write goes out. */
-  constructor(options: CallerOptions, view?: { readonly of: Caller; readonly assertMayWrite: () => void }) {
+  constructor(options: CallerOptions, view?: View) {
     const { address, openChannel, limits = {}, onCall } = options;
     this.address = address;
     this.pool =
@@ -109,7 +115,7 @@ export class Caller {
     this.rate = view?.of.rate ?? new RateLimit(limits.maxCallsPerSecond ?? DEFAULT_LIMITS.maxCallsPerSecond);
     this.identity = view?.of.identity ?? new Identity(address);
     this.methods = view?.of.methods ?? new Map();
-    this.assertMayWrite = view?.assertMayWrite;
+    this.view = view;
     this.callTimeoutMs = limits.callTimeoutMs ?? DEFAULT_LIMITS.callTimeoutMs;
     this.onCall = onCall;
   }
@@ -143,11 +149,14 @@ export class Caller {
       reusedAt = connection.calls > 0 ? performance.now() : undefined;
       await this.prepare(connection, writes);
       if (this.methods.get(name) === false) throw new UnknownMethod(name);
-      const lastCheck = writes ? this.assertMayWrite : undefined;
+      const lastCheck = writes ? this.view?.assertMayWrite : undefined;
       const reply = await this.send(connection, name, method, args, { lastCheck, maxBytes });
       const unknownMethod = "failure" in reply && reply.failure.unknownMethod === true;
       this.methods.set(name, !unknownMethod);
-      if ("result" in reply) return reply.result;
+      if ("result" in reply) {
+        if (writes) this.view?.onWritten?.();
+        return reply.result;
+      }
       if (unknownMethod) throw new UnknownMethod(name);
       // A refused write can leave the connection inside a transaction, where later writes succeed and never
       // commit. An application exception can leave it with a request half read.

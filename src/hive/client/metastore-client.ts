@@ -13,7 +13,8 @@ export function createMetastore(options: CallerOptions): Metastore {
     ...createReader(caller, options.address),
     ...createNotificationLog(caller),
     ...createWriter(caller),
-    guarded: (assertMayWrite) => createWriter(new Caller(options, { of: caller, assertMayWrite })),
+    guarded: (assertMayWrite, onWritten) =>
+      createWriter(new Caller(options, { of: caller, assertMayWrite, onWritten })),
     close: async () => caller.close(),
   };
 }

@@ -20,6 +20,7 @@ import { compareDumps, type Dump, dumpMetastore, expectedDump } from "../../supp
 import { fixture } from "../../support/iceberg/lake.ts";
 import { followTable } from "../../support/iceberg/reader.ts";
 import { MemoryStorage } from "../../support/memory/storage.ts";
+import { fakeServer, refuse } from "../hive/fake-server.ts";
 import { MAPPED, newScene, ruleWith, type Scene, SOURCE } from "./scene.ts";
 
 const orders = aPartitionedTable("sales", "orders");
@@ -592,17 +593,17 @@ describe("what is restored on the target", () => {
   });
 
   it.each([
-    ["is refused", 2, new Refusal("MetaException", "not today")],
-    ["cannot be sent", 1, new NoAnswer("it is down", { sent: false })],
-  ])("includes what a write's first request has made, though its second %s", async (_, requests, error) => {
+    ["is refused", new Refusal("MetaException", "not today")],
+    ["cannot be sent", new NoAnswer("it is down", { sent: false })],
+  ])("includes what a write's first request has made, though its second %s", async (_, error) => {
     const { source, target, before, wait, restore, count } = await withSales();
     await source.dropPartitions(orders, ["day=1"]);
     await wait();
     const reads = vi.spyOn(target, "getPartitions");
-    target.guarded = (beforeRequest) => ({
+    target.guarded = (_, onWritten) => ({
       async addPartitions(table, partitions) {
-        for (let sent = 0; sent < requests; sent++) beforeRequest();
         await target.addPartitions(table, partitions);
+        onWritten();
         if (error instanceof NoAnswer) reads.mockRejectedValue(error);
         throw error;
       },
@@ -611,6 +612,18 @@ describe("what is restored on the target", () => {
     expect(await target.listPartitionNames(orders)).toContain("day=1");
     expect(await count("restored")).toBe(1);
   });
+
+  it.each(["alter_table_req", "alter_table_with_environment_context"])(
+    "is not what a Hive with %s refused to overwrite, however many requests that took",
+    async (method) => {
+      const { source, target, before, wait, restore, count } = await withSales();
+      await source.alterTable({ ...customers, owner: "bob" });
+      await wait();
+      target.guarded = fakeServer({ [method]: () => refuse("MetaException") }).metastore.guarded;
+      const { problems } = await restore({ name: "sales.customers", at: before.at, overwrite: true });
+      expect([problems.items.map(({ cause }) => cause), await count("restored")]).toEqual([["refused"], 0]);
+    },
+  );
 
   it("includes what another rule's restore has written while this one waited for a refusal and was stopped", async () => {
     const { source, target, wait, moment, stop, call, clock, ended, count } = await withSales();

@@ -101,6 +101,19 @@ describe("connections", () => {
     ]);
   });
 
+  it("tells a guarded writer of each request that has written, and of no other", async () => {
+    const { metastore } = fakeServer({ ...basics, drop_function: () => refuse("MetaException") });
+    let written = 0;
+    const writer = metastore.guarded!(
+      () => {},
+      () => written++,
+    );
+    expect(await failureOf(writer.dropFunction("d", "f"))).toMatchObject({ exception: "MetaException" });
+    expect(written).toBe(0);
+    await writer.dropTable(table);
+    expect(written).toBe(1);
+  });
+
   it("sends nothing for a while once another metastore answers, and never again to the old one", async () => {
     vi.useFakeTimers();
     const { held, handler } = gate([]);
