@@ -34,6 +34,11 @@ describe("a read request", () => {
     expect(answerRead(raised, undefined)).toEqual(request(7));
   });
 
+  it("raised twice between pages is read again as of the older", () => {
+    const raised = raiseRead(raiseRead(request(1, { resumeAfter: "day=5" }), request(9)), request(2));
+    expect(answerRead(raised, undefined)).toEqual(request(2));
+  });
+
   it("that was refused is due at once when it is raised again", () => {
     expect(raiseRead(request(1, { retryAt: 50_000 }), request(7)).retryAt ?? 0).toBe(0);
   });

@@ -107,3 +107,30 @@ it("waits for a refused read that has succeeded, though another was refused in i
 
   expect((await target.listTables("d")).sort()).toEqual(["slow", "t"]);
 });
+
+it("a wait covers every page of a refused read that a later event has made due", async () => {
+  const { source, target, follow, clock } = await newScene("d");
+  const table = aPartitionedTable("d", "t");
+  await source.createTable(table);
+  await source.addPartitions(
+    table,
+    [..."12345678"].map((day) => aPartition(table, day)),
+  );
+  const list = vi.spyOn(source, "listPartitionNames").mockRejectedValue(new Refusal("MetaException", "no"));
+  const runner = await follow("d.*", "", { tuning: { partitionBatchSize: 1 } });
+  const [get, create] = [source.getPartitions.bind(source), target.createTable.bind(target)];
+  vi.spyOn(source, "getPartitions").mockImplementation((...args) =>
+    clock.delay(3_000).then(() => get(...args)),
+  );
+  vi.spyOn(target, "createTable").mockImplementation(async (...args) => {
+    if (args[0].table === "slow") await clock.delay(10_000);
+    return create(...args);
+  });
+  await source.createTable(aTable("d", "slow"));
+  const waiting = runner.waitUntilApplied(new AbortController().signal);
+  await clock.advance(500);
+  list.mockRestore();
+  await source.alterTable({ ...(await source.getTable(table)), owner: "bob" });
+  const { blocked } = await clock.complete(waiting, 300_000);
+  expect([blocked, (await target.listPartitionNames(table)).length]).toEqual([0, 8]);
+});
