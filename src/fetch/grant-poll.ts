@@ -3,10 +3,11 @@ import { Refusal } from "../hive/metastore.ts";
 import { membersWithin } from "../hive/rights.ts";
 import { recentGrants } from "../hive/shared-reads.ts";
 import { UnansweredCalls } from "../hive/unanswered.ts";
+import type { ObjectGrant, TableName } from "../model/entities.ts";
 import { sameJson } from "../model/equality.ts";
 import { distinctKeys, KeyMap } from "../model/key-map.ts";
 import { ACCESS_KINDS } from "../model/kinds.ts";
-import { type EntityKey, keyId, objectOf, qualified, sameTable } from "../model/names.ts";
+import { type EntityKey, keyId, objectOf, partitionName, qualified, sameTable } from "../model/names.ts";
 import { blocked, type KeyedProblem } from "../model/problems.ts";
 import { ALL_GRANTS, type Right, rightKey, rightOf } from "../model/rights.ts";
 import type { StreamEvent } from "../model/stream-events.ts";
@@ -52,11 +53,23 @@ const roleEvent = (role: string, unused?: true): StreamEvent => ({
   metadata: {},
 });
 
-/** The names that an event gives to something else, or takes away. `db.table/` stands for a table's partitions. */
+/** A grant has a partition's values, but not its table's keys. */
+const withoutKeys = (table: TableName, partition: string): string =>
+  `${qualified(table)}/${partition.replace(/[^/]*=/g, "")}`;
+
+/** Its database's or table's, and its partition's. */
+function namesOf(grant: ObjectGrant): string[] {
+  const { partitionValues: values } = grant;
+  if (!values) return [qualified(grant)];
+  const keys = values.map(() => ({ name: "" }));
+  return [qualified(grant), withoutKeys(grant, partitionName(keys, values))];
+}
+
+/** The names that an event gives to something else, or takes away. */
 function namesChangedBy({ type, data }: StreamEvent): string[] {
   if (type === "DatabaseCreated" || type === "DatabaseDropped") return [`${data.db}.`];
   if (type === "TableCreated" || type === "TableDropped") return [qualified(data)];
-  if (type === "PartitionsDropped") return [`${qualified(data)}/`];
+  if (type === "PartitionsDropped") return data.names.map((name) => withoutKeys(data, name));
   return type === "TableAltered" && !sameTable(data.before, data.after)
     ? [data.before, data.after].map(qualified)
     : [];
@@ -114,12 +127,7 @@ class GrantPoll implements Pass {
   screen(observed: readonly StreamEvent[], logged: readonly StreamEvent[], headId: number): StreamEvent[] {
     if (this.#isListed) this.#listedAt = Math.min(this.#listedAt, headId);
     for (const name of logged.flatMap(namesChangedBy)) this.#changed.add(name);
-    const holds = (right: Right): boolean =>
-      "role" in right ||
-      !(
-        this.#changed.has(qualified(right)) ||
-        (right.partitionValues && this.#changed.has(`${qualified(right)}/`))
-      );
+    const holds = (grant: ObjectGrant): boolean => !namesOf(grant).some((name) => this.#changed.has(name));
     return observed.flatMap((event) =>
       event.type === "GrantsRead"
         ? eventsOf(event.data.granted.filter(holds), event.data.revoked.filter(holds))

@@ -304,6 +304,24 @@ describe("-grants", () => {
 });
 
 describe("a table's grants", () => {
+  it.each([
+    ["another partition is dropped", "a/b=c", 1],
+    ["its partition is dropped and added again", "1", 0],
+  ])("on a partition are right after a wait, though %s while they are listed", async (_, day, count) => {
+    const { source, table, caughtUp, held, clock } = await following();
+    await source.addPartitions(table, [aPartition(table, "a/b=c")]);
+    await clock.advance(10_000);
+    await give(source, { ...ALICE, partitionValues: ["1"] });
+    const list = source.listGrants.bind(source);
+    vi.spyOn(source, "listGrants").mockImplementationOnce(async (...args) => {
+      const listed = await list(...args);
+      await source.dropPartitions(table, [aPartition(table, day).name]);
+      await source.addPartitions(table, [aPartition(table, day)]);
+      return listed;
+    });
+    expect([(await caughtUp()).inSync, (await held()).length]).toEqual([true, count]);
+  });
+
   const ON_PARTITION = aGrant("d.t", "bob", { partitionValues: ["1"] });
 
   it("follow a rename without a poll, and can be revoked afterwards", async () => {
