@@ -86,12 +86,6 @@ export const sharedDatabaseFolder = (folder: string, usualName: string): FileWar
   reason: `it has the folder of ${usualName}, ${folder}. DROP DATABASE here can delete all that is in that folder`,
 });
 
-export const NO_WRITE_IDS: FileWarning = {
-  cause: "write_ids",
-  reason:
-    "it is transactional, and its write ids of that time are not known. It will show no rows, and a write can make Hive delete its files",
-};
-
 export const laterWrites = (high: number, lastHigh: number): FileWarning => ({
   cause: "write_ids",
   reason:

@@ -40,6 +40,9 @@ export interface InDatabase extends Fates {
   readonly folders: readonly string[];
 }
 
+const NO_WRITE_IDS =
+  "it is transactional, and the rule had not read its write ids at that moment. Without them it shows no rows, and a write can make Hive delete its files. Choose another time, or give the rule -write_ids off to restore it all the same";
+
 const isWritten = ({ admission, change }: Decision): boolean =>
   admission.answer === "go" && change.gap !== "none";
 
@@ -86,22 +89,27 @@ async function withoutNamesakes(
   return kept;
 }
 
+/** A table that was there keeps its own, unless a restore has left them unfinished. */
+async function getsWriteIds(plan: Planning, table: Decision<"table">, isOurs: boolean): Promise<boolean> {
+  return isOurs || (await restoredOn(plan, [writeIdsKey(table.key)]))[0]?.unfinished !== undefined;
+}
+
+async function lacksWriteIds({ past, order, rule }: Planning, table: Decision<"table">): Promise<boolean> {
+  if (rule.writeIds === "off") return false;
+  const [then] = await past.get([writeIdsKey(table.original.key)], order.at);
+  return !isOfKind("write_ids", then?.desired);
+}
+
 /** As at a promotion, open and spare ids are aborted, so that no later write takes the id of a folder that is there. */
 async function endedWriteIds(
   plan: Planning,
   table: Decision<"table">,
   { drops }: InDatabase,
 ): Promise<Original[]> {
-  const { past, order, report, rule } = plan;
+  const { past, order, report } = plan;
   const key = writeIdsKey(table.original.key);
   const [then] = await past.get([key], order.at);
-  if (!isOfKind("write_ids", then?.desired)) {
-    if (rule.writeIds === "off") return [];
-    report.warn(table.key, [files.NO_WRITE_IDS]);
-    const step = { key: writeIdsKey(table.key), fields: [], statistics: [] };
-    report.step(step, "leave", "the rule had not read them at that moment. Choose a later time");
-    return [];
-  }
+  if (!isOfKind("write_ids", then?.desired)) return [];
   const { ids, tableCreated } = then.desired;
   const droppedAt = drops.get(keyId(table.original.key))?.at;
   const [{ desired: last } = then] = await past.get([key], droppedAt === undefined ? PRESENT : droppedAt - 1);
@@ -187,6 +195,11 @@ export async function planTable(plan: Planning, original: Original, database: In
   const definition = definitionToBe(plan, table);
   const isHolder = actual !== undefined && definition !== undefined && pattern.matchesPartition !== undefined;
   const isUnfinished = restored?.isWhole === true && restored.unfinished !== undefined;
+  const isOurs = !actual || isUnfinished;
+  const hasIds = definition !== undefined && isTransactional(definition);
+  const getsIds = hasIds && (await getsWriteIds(plan, table, isOurs));
+  if (getsIds && (await lacksWriteIds(plan, table)))
+    return plan.report.step(table.change, "leave", NO_WRITE_IDS);
   const within = actual ? undefined : { partitions: 0, constraints: 0 };
   if (!isHolder || isUnfinished) tell(plan, table, within);
   warnOfFiles(plan, table, original.desired.table, database);
@@ -194,7 +207,6 @@ export async function planTable(plan: Planning, original: Original, database: In
   await rows?.addTable(table, { isWritten: (!isHolder || isUnfinished) && isWritten(table) });
 
   const place = { table: definition, engines: table.desired.engines, isEmpty: !actual, isUnfinished };
-  const isOurs = !actual || isUnfinished;
   const add = async (decisions: readonly Decision[]): Promise<void> => {
     for (const decision of decisions) tell(plan, decision, within);
     await rows?.add(decisions, { isCovered: isOurs });
@@ -209,11 +221,9 @@ export async function planTable(plan: Planning, original: Original, database: In
       await add(await decide(plan, "constraint", constraints, place));
     },
     async write_ids() {
-      if (!isTransactional(definition)) return;
-      const [mark] = await restoredOn(plan, [writeIdsKey(table.key)]);
-      if (isOurs || mark?.unfinished !== undefined)
+      if (getsIds)
         await add(await decide(plan, "write_ids", await endedWriteIds(plan, table, database), place));
-      else await warnOfOtherRows(plan, table, database);
+      else if (hasIds) await warnOfOtherRows(plan, table, database);
     },
   };
   for (const planKind of Object.values(children)) await planKind();

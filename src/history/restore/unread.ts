@@ -3,13 +3,18 @@ import { entityOfRead } from "../../../projections/read-request.ts";
 import type { Drop, Moment, Unread } from "../../model/history.ts";
 import { KeyMap } from "../../model/key-map.ts";
 import { databaseKey, displayName, sameTable, tableKey } from "../../model/names.ts";
-import type { ReadKey } from "../../model/stream-events.ts";
+import type { ReadKey, ReadKind } from "../../model/stream-events.ts";
 import { RENAMED } from "../../state/history/drops.ts";
 import { allDrops } from "../dropped.ts";
 import { formatMoment } from "../moments.ts";
 import { type Past, PRESENT } from "../past.ts";
 import type { Pattern } from "../selection.ts";
 import type { Planning } from "./plan-table.ts";
+
+const UNREAD: Partial<Record<ReadKind, string>> = {
+  catalog: "all its objects again",
+  referrers: "which foreign keys point at it",
+};
 
 function concerns(pattern: Pattern, key: ReadKey): boolean {
   switch (key.kind) {
@@ -25,9 +30,9 @@ function concerns(pattern: Pattern, key: ReadKey): boolean {
     case "definition":
     case "write_ids":
       return pattern.matches(tableKey(key));
-    // It only leads to reads of other tables.
+    // Until it ends, any table may lack a foreign key.
     case "referrers":
-      return false;
+      return pattern.matchesPartition === undefined;
   }
 }
 
@@ -50,7 +55,7 @@ async function reasonFor(past: Past, unread: Unread): Promise<string> {
     const had = `${displayName(rename.key)} had ${rename.partitions} at ${formatMoment(rename.at - 1)}`;
     return `the table had just been renamed, and its partitions were not read yet. ${had}: restore that`;
   }
-  const what = key.kind === "catalog" ? "all its objects again" : "it from the source";
+  const what = UNREAD[key.kind] ?? "it from the source";
   const lacks = "so the history may have gaps";
   return until === PRESENT
     ? `the rule has been waiting to read ${what} since ${formatMoment(from)}, ${lacks}. Choose an earlier time, or mend the rule's problems and let it read`

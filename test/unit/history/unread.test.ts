@@ -141,7 +141,10 @@ it.each([
   ["found", aTable],
   ["found", aPartitionedTable],
 ])("is not complete before the write ids of a table that is %s (%#)", async (how, build) => {
-  const { source, start, moment, plan, wait, clock, call } = await withSales();
+  const { source, start, moment, restore, metastore, wait, clock, call } = await withSales();
+  const fresh = metastore("fresh");
+  const isComplete = async (at: string) =>
+    (await restore({ name: "sales.new", at, dest: fresh.address })).complete;
   const acid = (name: string) =>
     build("sales", name, { tableType: "MANAGED_TABLE", parameters: { transactional: "true" } });
   await source.createTable(acid("old"));
@@ -159,10 +162,53 @@ it.each([
   if (how === "found") await call((it) => it.resyncRule(1));
   await clock.runUntil(() => slow.mock.calls.flat(2).some(({ table }) => table === "new"), 60_000);
   const { at } = await moment();
-  expect((await plan("sales.new", at)).complete).toBe(false);
+  expect([await isComplete(at), await isComplete(at)]).toEqual([false, false]);
+  expect(await fresh.getTable(acid("new"))).toBeUndefined();
   slow.mockRestore();
   await wait();
-  expect((await plan("sales.new", (await moment()).at)).complete).toBe(true);
+  expect(await isComplete((await moment()).at)).toBe(true);
+  expect(fresh.writes.seen(acid("new"))).toBe("1-2");
+});
+
+it("restores a table whose write ids the source refuses only once the rule does without them", async () => {
+  const { source, start, moment, plan, call, wait } = await withSales();
+  await source.createTable(
+    aTable("sales", "acid", { tableType: "MANAGED_TABLE", parameters: { transactional: "true" } }),
+  );
+  vi.spyOn(source, "getWriteIds").mockRejectedValue(refusal);
+  await start();
+  const { at } = await moment();
+  const { steps } = await plan("sales.acid", at);
+  expect(steps).toContainEqual(
+    expect.objectContaining({
+      kind: "table",
+      action: "leave",
+      reason: expect.stringContaining("-write_ids off"),
+    }),
+  );
+  await call((it) => it.editRule(1, ruleWith("-write_ids off")));
+  await wait();
+  expect((await plan("sales.acid", at)).steps).toContainEqual(
+    expect.objectContaining({ kind: "table", action: "create" }),
+  );
+});
+
+it("is not complete while the rule does not know which foreign keys came back with a primary key", async () => {
+  const { source, start, moment, plan, wait, clock } = await withSales();
+  const customers = aTable("sales", "customers");
+  await source.addConstraint(customers, aConstraint("pk"));
+  await source.addConstraint(orders, aForeignKey("fk", customers));
+  await start();
+  await source.dropConstraint(customers, "pk");
+  await wait();
+  vi.spyOn(source, "getReferrers").mockRejectedValue(refusal);
+  await source.addConstraint(customers, aConstraint("pk"));
+  await clock.advance(10_000);
+  const { at } = await moment();
+  await source.createTable(aTable("sales", "later"));
+  await wait();
+  expect(leftBy(await plan("sales.orders", at))).toEqual(["sales.customers"]);
+  expect((await plan("sales.orders/day=1", at)).complete).toBe(true);
 });
 
 it("is complete at the listed moment of a table that was dropped just after the one that it points at", async () => {
