@@ -1,8 +1,9 @@
 /** Transactional tables on the source, their writers, and what both metastores do to transactions by themselves. */
 import { Refusal } from "../../src/hive/metastore.ts";
-import { aTable } from "../support/builders.ts";
+import { aPartition, aPartitionedTable, aTable } from "../support/builders.ts";
 import { Random } from "../support/ddl/random.ts";
 import type { UserWrites } from "../support/memory/user-writes.ts";
+import { FIRST_SEED_WITH_FILES } from "./files/files.ts";
 import type { World } from "./world.ts";
 
 const NAMES = ["acid1", "acid2"];
@@ -17,6 +18,8 @@ export class Writers {
   skippedAfter = -1;
   /** Most seeds have no transactional table. */
   private readonly share: number;
+  /** The simulated files have deltas only in a table's own folder. */
+  private readonly isPartitioned: boolean;
   private readonly random: Random;
   private readonly open: ReturnType<UserWrites["begin"]>[] = [];
   private readonly world: World;
@@ -25,6 +28,7 @@ export class Writers {
     this.world = world;
     this.random = new Random(~seed);
     this.share = this.random.pick([0, 0, 0, 0.4, 0.8]);
+    this.isPartitioned = seed % 2 === 1 && seed < FIRST_SEED_WITH_FILES;
   }
 
   /** Perhaps does something in place of a statement, and says what. */
@@ -61,8 +65,9 @@ export class Writers {
     const label = `${db}.${name}`;
     const table = hive.tables.get(label)?.table;
     if (!table) {
+      const build = this.isPartitioned ? aPartitionedTable : aTable;
       await source.createTable(
-        aTable(db, name!, { ...TRANSACTIONAL, location: `${hive.warehouse}/${label}.${world.changes}` }),
+        build(db, name!, { ...TRANSACTIONAL, location: `${hive.warehouse}/${label}.${world.changes}` }),
       );
       return `create ${label}`;
     }
@@ -101,6 +106,11 @@ export class Writers {
       await source.ddl.renameTable(table, { ...table, table: other! });
       return `rename ${label} to ${other}`;
     };
+    const addPartition = async () => {
+      const partition = aPartition(table, String(world.changes));
+      await source.addPartitions(table, [partition]);
+      return `${label} gets the partition ${partition.name}`;
+    };
     const weights = [
       [8, write],
       [5, endOne],
@@ -108,6 +118,7 @@ export class Writers {
       [1, compact],
       [1, drop],
       [1, rename],
+      [table.partitionKeys.length > 0 ? 6 : 0, addPartition],
     ] as const;
     return random.weighted(weights.map(([weight, run]) => ({ weight, run }))).run();
   }
