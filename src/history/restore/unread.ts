@@ -3,7 +3,7 @@ import { entityOfRead } from "../../../projections/read-request.ts";
 import type { Drop, Moment, Unread } from "../../model/history.ts";
 import { KeyMap } from "../../model/key-map.ts";
 import { databaseKey, displayName, sameTable, tableKey } from "../../model/names.ts";
-import type { ReadKey, ReadKind } from "../../model/stream-events.ts";
+import type { ReadKind } from "../../model/stream-events.ts";
 import { RENAMED } from "../../state/history/drops.ts";
 import { allDrops } from "../dropped.ts";
 import { formatMoment } from "../moments.ts";
@@ -16,7 +16,7 @@ const UNREAD: Partial<Record<ReadKind, string>> = {
   referrers: "which foreign keys point at it",
 };
 
-function concerns(pattern: Pattern, key: ReadKey): boolean {
+function concerns(pattern: Pattern, { key, until }: Unread): boolean {
   switch (key.kind) {
     case "catalog":
       return true;
@@ -30,9 +30,9 @@ function concerns(pattern: Pattern, key: ReadKey): boolean {
     case "definition":
     case "write_ids":
       return pattern.matches(tableKey(key));
-    // Until it ends, any table may lack a foreign key.
+    // Until it ends, any table may lack a foreign key. Then the reads that it has led to tell which.
     case "referrers":
-      return pattern.matchesPartition === undefined;
+      return until === PRESENT && pattern.matchesPartition === undefined;
   }
 }
 
@@ -63,7 +63,7 @@ async function reasonFor(past: Past, unread: Unread): Promise<string> {
 }
 
 export async function tellOfUnread({ past, pattern, rule, report }: Planning, at: Moment): Promise<void> {
-  const named = (await past.unread(at)).filter(({ key }) => concerns(pattern, key));
+  const named = (await past.unread(at)).filter((unread) => concerns(pattern, unread));
   for (const unread of KeyMap.of(named, ({ key }) => entityOfRead(key)).values()) {
     const entity = entityOfRead(unread.key);
     const key = unread.key.db ? { ...entity, db: rule.mapping.targetDatabase(entity.db) } : entity;

@@ -201,7 +201,7 @@ it("is not complete while the rule does not know which foreign keys came back wi
   await start();
   await source.dropConstraint(customers, "pk");
   await wait();
-  vi.spyOn(source, "getReferrers").mockRejectedValue(refusal);
+  const refusing = vi.spyOn(source, "getReferrers").mockRejectedValue(refusal);
   await source.addConstraint(customers, aConstraint("pk"));
   await clock.advance(10_000);
   const { at } = await moment();
@@ -209,6 +209,25 @@ it("is not complete while the rule does not know which foreign keys came back wi
   await wait();
   expect(leftBy(await plan("sales.orders", at))).toEqual(["sales.customers"]);
   expect((await plan("sales.orders/day=1", at)).complete).toBe(true);
+  refusing.mockRestore();
+  await clock.advance(120_000);
+  await wait();
+  expect(leftBy(await plan("sales.orders", at))).toEqual(["sales.orders"]);
+  expect((await plan("sales.customers", at)).complete).toBe(true);
+});
+
+it("is complete though another table was created with a primary key while the rule was stopped", async () => {
+  const { source, start, wait, stop, call, clock, dropped, restore } = await withSales();
+  await start();
+  await stop();
+  await clock.advance(60_000);
+  await source.createTable(aTable("sales", "new"), [aConstraint("pk")]);
+  await clock.advance(60_000);
+  await source.dropTable(orders);
+  await clock.advance(60_000);
+  await call((it) => it.startRule(1));
+  await wait();
+  expect((await restore((await dropped()).items[0].restore)).complete).toBe(true);
 });
 
 it("is complete at the listed moment of a table that was dropped just after the one that it points at", async () => {
