@@ -1,6 +1,6 @@
 /** The life of a request to read the source: raised, served in pages, and perhaps raised again meanwhile. */
 import { databaseKey, type EntityKey, partitionKey, tableKey, writeIdsKey } from "../src/model/names.ts";
-import type { ReadRequest, Since } from "../src/model/rows.ts";
+import { oldestOf, type ReadRequest } from "../src/model/rows.ts";
 import type { ReadKey, ReadKind, StreamEvent } from "../src/model/stream-events.ts";
 import { readKey } from "./projection.ts";
 
@@ -22,13 +22,11 @@ export function readsBeside(key: ReadKey): ReadKey[] {
   return kinds.filter((kind) => kind !== key.kind).map((kind) => ({ ...key, kind }));
 }
 
-const older = (a: Since, b: Since): Since => (b.position < a.position ? b : a);
-
 export function raiseRead(existing: ReadRequest | undefined, raised: ReadRequest): ReadRequest {
   if (!existing) return raised;
   const merged = {
     ...existing,
-    since: older(existing.since, raised.since),
+    since: oldestOf([existing.since, raised.since]),
     bulk: existing.bulk && raised.bulk,
     rename: raised.rename ?? existing.rename,
     unreadFrom: existing.unreadFrom ?? raised.unreadFrom,
@@ -38,7 +36,7 @@ export function raiseRead(existing: ReadRequest | undefined, raised: ReadRequest
     return { ...raised, since: merged.since, rename: merged.rename, retryAt: 0 };
   if (existing.resumeAfter === undefined) return merged;
   // Starting over at once would let a table that keeps changing never be read to its end.
-  return { ...merged, again: older(existing.again ?? raised.since, raised.since) };
+  return { ...merged, again: oldestOf([existing.again ?? raised.since, raised.since]) };
 }
 
 /** What is left of a request after an answer; undefined when it is done. */

@@ -4,7 +4,7 @@ import { asFault } from "../hive/faults.ts";
 import type { MetastoreReader, TargetMetastore } from "../hive/metastore.ts";
 import { recentInfo } from "../hive/shared-reads.ts";
 import { UnansweredCalls } from "../hive/unanswered.ts";
-import { type EntityKey, keyId } from "../model/names.ts";
+import { type EntityKey, keyId, objectOf } from "../model/names.ts";
 import { AWAITING_STATUSES } from "../model/rows.ts";
 import { Bell } from "../runtime/bell.ts";
 import { ageOfTick, nextTick } from "../runtime/clock.ts";
@@ -158,6 +158,12 @@ export class Applier {
       unansweredCalls: this.#unansweredCalls,
       calls: this.#calls,
       lateWrites: this.#lateWrites,
+      onAffected: (keys) => {
+        for (const key of keys) {
+          const running = this.#running.get(keyId(objectOf(key)));
+          if (running) running.visit.outcomes.mayBeUndone = true;
+        }
+      },
     };
   }
 
@@ -198,8 +204,9 @@ export class Applier {
     const facts = asKnownTo(ledger.progress, targetFacts(target, info, source));
     assertNoSelfCopy(rule, facts, target.address);
     if (ledger.progress.targetId !== facts.id) {
-      // Another metastore answers at the target's address: nothing that was applied can be taken for granted.
-      const mark = { status: "dirty", since: ledger.since() } as const;
+      // Another metastore answers at the target's address: nothing that was applied can be taken for granted,
+      // also by a wait that has begun.
+      const mark = { status: "dirty", since: { ...ledger.since(), position: 0 } } as const;
       if (ledger.progress.targetId !== undefined) {
         await state.transaction((writer) =>
           writer.markRows({ statuses: ["clean", "skipped", ...AWAITING_STATUSES] }, mark),

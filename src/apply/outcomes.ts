@@ -37,6 +37,8 @@ interface Outcome {
 export class Outcomes {
   /** On the steady clock. */
   readonly startedAt: number;
+  /** A write's side effect may have undone what the visit found, so a row that has changed since is as old as it was. */
+  mayBeUndone = false;
   readonly #loadedAt: Since;
   readonly #tuning: Tuning;
   readonly #byRow = new Map<Row, Outcome>();
@@ -151,7 +153,7 @@ export class Outcomes {
       const [{ status = "postponed", retryAt } = {}] = group;
       const rows = group.map(({ row }) => row);
       // A change that has only been handed on is as old as it was.
-      const loadedAt = status === "unlisted" ? { position: 0, time: 0 } : this.#loadedAt;
+      const loadedAt = status === "unlisted" || this.mayBeUndone ? { position: 0, time: 0 } : this.#loadedAt;
       if (status !== "postponed") await writer.settleRows({ rows, status, retryAt, loadedAt });
     }
     const keys = all.filter(({ status }) => status !== "unlisted").map(({ row }) => row.key);

@@ -38,6 +38,8 @@ export interface ApplyContext extends RuleBasics {
   readonly calls: CallsUnderWay;
   readonly lateWrites: LateWrites;
   readonly readJointly?: ReadJointly;
+  /** Before and after a write that may take these along. */
+  readonly onAffected: (keys: readonly EntityKey[]) => void;
   /** After each write that may have changed the target. */
   readonly onWritten?: (keys: readonly EntityKey[]) => void;
 }
@@ -138,6 +140,7 @@ export class Visit {
     const { writable, state, clock, pace, signal, calls, lateWrites } = this.context;
     signal.throwIfAborted();
     const sent = sentOf(write);
+    this.context.onAffected(write.alsoAffects);
     await this.#putOnRecord(write, sent);
     signal.throwIfAborted();
     state.assertLeased();
@@ -160,6 +163,7 @@ export class Visit {
         (error: unknown) => ({ error }),
       );
     this.#writing = false;
+    this.context.onAffected(write.alsoAffects);
     if (isPartlyMade || !changedNothing(failure?.error)) this.context.onWritten?.(write.keys);
     const durationMs = clock.now() - startedAt;
     this.#actions.push({

@@ -120,6 +120,9 @@ export interface Since {
   readonly time: number;
 }
 
+export const oldestOf = (all: readonly Since[]): Since =>
+  all.reduce((oldest, each) => (each.position < oldest.position ? each : oldest));
+
 /** Only under `-await_files` can a partition's new name be late. */
 export type Successor = TableName & { readonly partition?: string };
 

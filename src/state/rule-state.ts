@@ -123,7 +123,7 @@ export interface StateWriter extends StateReader {
 
   /**
    * Inserts or replaces rows, at most one per key. As in `markRows`, the version grows by one, `retryAt` is
-   * cleared, and a row that was pending or blocked keeps its `since` if that has the lesser position.
+   * cleared, and a row that was pending, blocked or waiting keeps its `since` if that has the lesser position.
    */
   writeRows(rows: readonly RowWrite[]): Promise<void>;
   /** Gives the matching rows this status. With `remove`, it also clears what they desire, and voids what they await. */
@@ -141,7 +141,10 @@ export interface StateWriter extends StateReader {
   /** Deletes all requests, and all problems of the origin `source`. */
   clearReads(): Promise<void>;
 
-  /** Replaces these entities' problems. One with the same key and cause as before keeps its `since`. */
+  /**
+   * Replaces these entities' problems. One with the same key and cause as before keeps its `since`, and an entity that
+   * stays deferred keeps the lesser `position`.
+   */
   replaceProblems(
     origin: ProblemOrigin,
     keys: readonly EntityKey[],

@@ -418,6 +418,27 @@ export function describeRuleState(
       expect(found.toSorted((a, b) => a.since.position - b.since.position)).toEqual(lacking);
     });
 
+    it("keeps the age of what stays deferred, whatever it waits for", async () => {
+      const { key } = tableWrite("t");
+      const defer = async (position: number, cause = "files_missing") => {
+        const problem = aProblem(key, { severity: "deferred", cause, position });
+        await state.transaction((tx) => tx.replaceProblems("target", [key], [problem]));
+        return (await state.read.backlog()).oldestDeferred?.position;
+      };
+      expect([await defer(5), await defer(9, "files_unchecked"), await defer(3)]).toEqual([5, 5, 3]);
+      await state.transaction((tx) => tx.replaceProblems("target", [key], []));
+      expect(await defer(9)).toBe(9);
+    });
+
+    it("keeps the age of a row that waits for its table", async () => {
+      await state.transaction(async (tx) => {
+        await tx.writeRows([partitionWrite("t", "1", 2)]);
+        await tx.markRows({ db: "d" }, { status: "waiting", since: at(5) });
+        await tx.markRows({ db: "d" }, { status: "dirty", since: at(9) });
+      });
+      expect((await state.read.backlog()).oldestRow).toEqual(at(2));
+    });
+
     it("keeps the problems of the two origins apart", async () => {
       const { key } = tableWrite("t");
       const warnings = [

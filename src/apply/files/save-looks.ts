@@ -3,7 +3,7 @@ import { packSeen } from "../../files/seen-files.ts";
 import { sameJson } from "../../model/equality.ts";
 import { KeyMap } from "../../model/key-map.ts";
 import { blocked, deferred, type KeyedProblem } from "../../model/problems.ts";
-import { AWAITING_STATUSES, type Row, type Since } from "../../model/rows.ts";
+import { AWAITING_STATUSES, oldestOf, type Row, type Since } from "../../model/rows.ts";
 import { formatDuration } from "../../rules/duration.ts";
 import { groupBy } from "../../runtime/batches.ts";
 import type { StateWriter } from "../../state/rule-state.ts";
@@ -22,9 +22,6 @@ export async function release(writer: StateWriter, rows: readonly Row[], since: 
     );
   }
 }
-
-export const oldestOf = (all: readonly Since[]): Since =>
-  all.reduce((oldest, each) => (each.position < oldest.position ? each : oldest));
 
 function outcomeOf(
   { rule, clock, tuning }: LookContext,

@@ -3,13 +3,12 @@ import type { Awaited } from "../../model/awaited.ts";
 import type { Table } from "../../model/entities.ts";
 import { KeyMap } from "../../model/key-map.ts";
 import { type EntityKey, qualified } from "../../model/names.ts";
-import { AWAITING_STATUSES, isOfKind, type Row, type RowFilter } from "../../model/rows.ts";
+import { AWAITING_STATUSES, isOfKind, oldestOf, type Row, type RowFilter } from "../../model/rows.ts";
 import { copiedFolders, mayWait, subjectOf, type Unlanded, unlandedOf, waitOf } from "../../plan/awaited.ts";
 import type { Entity } from "../../plan/kind.ts";
 import type { Change } from "../../plan/planner.ts";
 import type { RowAwaited } from "../../state/rule-state.ts";
 import type { Visit } from "../visit.ts";
-import { oldestOf } from "./save-looks.ts";
 
 const KINDS_WITH_FILES: readonly EntityKey["kind"][] = ["table", "partition", "write_ids"];
 

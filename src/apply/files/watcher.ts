@@ -4,7 +4,14 @@ import { keptApart } from "../../files/kept-apart.ts";
 import type { Storage } from "../../files/storage.ts";
 import { KeyMap } from "../../model/key-map.ts";
 import { type EntityKey, keyId, writeIdsKey } from "../../model/names.ts";
-import { type Desired, isOfKind, type Row, type RowFilter, type RowStatus } from "../../model/rows.ts";
+import {
+  type Desired,
+  isOfKind,
+  oldestOf,
+  type Row,
+  type RowFilter,
+  type RowStatus,
+} from "../../model/rows.ts";
 import { awaitsCommits, copiedFolders, subjectOf } from "../../plan/awaited.ts";
 import { groupBy, mapConcurrently } from "../../runtime/batches.ts";
 import { Bell } from "../../runtime/bell.ts";
@@ -20,7 +27,7 @@ import {
   type Waiting,
   type Within,
 } from "./look.ts";
-import { oldestOf, release, saveLooks } from "./save-looks.ts";
+import { release, saveLooks } from "./save-looks.ts";
 
 const ROWS_PER_BATCH = 100;
 /** Tables looked at side by side, in each lane. One that takes longer than `SLOW_MS` leaves its place to the next. */

@@ -12,24 +12,30 @@ const SEVERITIES = ["blocked", "deferred", "warning"] as const;
 
 export const problemKey = (origin: ProblemOrigin, rowKey: string): string => part(origin) + rowKey;
 
-/** Gives `since` of each deleted problem, by its key and cause. */
+interface Age {
+  readonly cause: string;
+  readonly since: number;
+  readonly position: number | null;
+}
+
+/** Gives the ages of the deleted problems, by their key. */
 export async function deleteProblems(
   session: WriteSession,
   keys: readonly string[],
-): Promise<Map<string, number>> {
-  const sinces = new Map<string, number>();
+): Promise<Map<string, Age[]>> {
+  const ages = new Map<string, Age[]>();
   for (const batch of batchesOf(keys)) {
     const rows = await session.db
       .deleteFrom("problems")
       .where(session.phrases.among("key", batch))
-      .returning(["key", "severity", "cause", "since"])
+      .returning(["key", "severity", "cause", "since", "position"])
       .execute();
-    for (const { key, severity, cause, since } of rows) {
-      sinces.set(key + cause, since);
-      session.tallies.add(problemsTally(severity, cause), -1);
+    for (const { key, severity, ...age } of rows) {
+      ages.set(key, [...(ages.get(key) ?? []), age]);
+      session.tallies.add(problemsTally(severity, age.cause), -1);
     }
   }
-  return sinces;
+  return ages;
 }
 
 export async function replaceProblems(
@@ -42,12 +48,14 @@ export async function replaceProblems(
   const hasProblems = (await session.tallies.current()).some(([name]) => name.startsWith(ANY_PROBLEM));
   if (problems.length === 0 && !(hasProblems && (await firstKeys(session, origin, 1)).length > 0)) return;
   const keyOf = (key: EntityKey): string => problemKey(origin, ruleKey(session.ruleId, key));
-  const sinces = await deleteProblems(session, [...keys, ...problems.map(({ key }) => key)].map(keyOf));
+  const ages = await deleteProblems(session, [...keys, ...problems.map(({ key }) => key)].map(keyOf));
   const rows = problems.map(({ key, since, position = null, ...body }, ordinal) => {
     const { severity, cause } = body;
     session.tallies.add(problemsTally(severity, cause), 1);
-    const first = sinces.get(keyOf(key) + cause) ?? since;
-    return [keyOf(key), ordinal, session.ruleId, severity, cause, first, position, JSON.stringify(body)];
+    const before = ages.get(keyOf(key)) ?? [];
+    const first = before.find((age) => age.cause === cause)?.since ?? since;
+    const least = position && Math.min(position, ...before.flatMap((age) => age.position ?? []));
+    return [keyOf(key), ordinal, session.ruleId, severity, cause, first, least, JSON.stringify(body)];
   });
   await insertAll(
     session,

@@ -38,7 +38,7 @@ const WRITTEN = {
   changed_at: "bigint",
 } as const;
 
-const UNAPPLIED = "entities.status in ('dirty', 'blocked', 'unlisted', 'unconfirmed', 'counted')";
+const UNAPPLIED = "entities.status in ('dirty', 'blocked', 'waiting', 'unlisted', 'unconfirmed', 'counted')";
 const KEEPS_SINCE = `${UNAPPLIED} and entities.since_position < excluded.since_position`;
 const REPLACE = `on conflict (key) do update set
   status = excluded.status, lane = excluded.lane, pending_for = excluded.pending_for,

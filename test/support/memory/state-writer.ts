@@ -24,7 +24,7 @@ import type {
 import type { SharedLayouts } from "./shared-layouts.ts";
 import { claimId, MemoryStateReader, type StateView } from "./state-reader.ts";
 
-const UNAPPLIED: readonly RowStatus[] = ["dirty", "blocked", "unlisted", "unconfirmed", "counted"];
+const UNAPPLIED: readonly RowStatus[] = ["dirty", "blocked", "waiting", "unlisted", "unconfirmed", "counted"];
 
 /** One transaction. It writes to `draft`, and copies each map before its first change. */
 export class MemoryStateWriter extends MemoryStateReader implements StateWriter {
@@ -162,10 +162,11 @@ export class MemoryStateWriter extends MemoryStateReader implements StateWriter 
     const ids = new Set([...keys, ...problems.map((problem) => problem.key)].map(keyId));
     const replaced = stored.filter((each) => each.origin === origin && ids.has(keyId(each.key)));
     const fresh = problems.map((problem) => {
-      const old = replaced.find(
-        (each) => each.cause === problem.cause && keyId(each.key) === keyId(problem.key),
-      );
-      return { ...problem, origin, since: old?.since ?? problem.since };
+      const before = replaced.filter((each) => keyId(each.key) === keyId(problem.key));
+      const old = before.find((each) => each.cause === problem.cause);
+      const position =
+        problem.position && Math.min(problem.position, ...before.flatMap((each) => each.position ?? []));
+      return { ...problem, ...(position && { position }), origin, since: old?.since ?? problem.since };
     });
     this.draft.rule.problems = [...stored.filter((each) => !replaced.includes(each)), ...fresh];
   }
