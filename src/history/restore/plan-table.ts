@@ -94,21 +94,15 @@ async function getsWriteIds(plan: Planning, table: Decision<"table">, isOurs: bo
   return isOurs || (await restoredOn(plan, [writeIdsKey(table.key)]))[0]?.unfinished !== undefined;
 }
 
-async function lacksWriteIds({ past, order, rule }: Planning, table: Decision<"table">): Promise<boolean> {
-  if (rule.writeIds === "off") return false;
-  const [then] = await past.get([writeIdsKey(table.original.key)], order.at);
-  return !isOfKind("write_ids", then?.desired);
-}
-
 /** As at a promotion, open and spare ids are aborted, so that no later write takes the id of a folder that is there. */
 async function endedWriteIds(
   plan: Planning,
   table: Decision<"table">,
+  then: Original | undefined,
   { drops }: InDatabase,
 ): Promise<Original[]> {
-  const { past, order, report } = plan;
+  const { past, report } = plan;
   const key = writeIdsKey(table.original.key);
-  const [then] = await past.get([key], order.at);
   if (!isOfKind("write_ids", then?.desired)) return [];
   const { ids, tableCreated } = then.desired;
   const droppedAt = drops.get(keyId(table.original.key))?.at;
@@ -121,9 +115,13 @@ async function endedWriteIds(
 }
 
 /** A table that was there keeps its own, since its users or its rule give them out. */
-async function warnOfOtherRows(plan: Planning, table: Decision<"table">, { drops }: InDatabase) {
-  const { past, order, target, facts, report } = plan;
-  const [then] = await past.get([writeIdsKey(table.original.key)], order.at);
+async function warnOfOtherRows(
+  plan: Planning,
+  table: Decision<"table">,
+  then: Original | undefined,
+  { drops }: InDatabase,
+) {
+  const { target, facts, report } = plan;
   if (!isOfKind("write_ids", then?.desired) || !facts.can.holdsWriteIds) return;
   const [has] = await target.getWriteIds([table.desired.table]);
   if (!has) return;
@@ -197,8 +195,9 @@ export async function planTable(plan: Planning, original: Original, database: In
   const isUnfinished = restored?.isWhole === true && restored.unfinished !== undefined;
   const isOurs = !actual || isUnfinished;
   const hasIds = definition !== undefined && isTransactional(definition);
+  const [ids] = hasIds ? await past.get([writeIdsKey(original.key)], order.at) : [];
   const getsIds = hasIds && (await getsWriteIds(plan, table, isOurs));
-  if (getsIds && (await lacksWriteIds(plan, table)))
+  if (getsIds && plan.rule.writeIds !== "off" && !isOfKind("write_ids", ids?.desired))
     return plan.report.step(table.change, "leave", NO_WRITE_IDS);
   const within = actual ? undefined : { partitions: 0, constraints: 0 };
   if (!isHolder || isUnfinished) tell(plan, table, within);
@@ -222,8 +221,8 @@ export async function planTable(plan: Planning, original: Original, database: In
     },
     async write_ids() {
       if (getsIds)
-        await add(await decide(plan, "write_ids", await endedWriteIds(plan, table, database), place));
-      else if (hasIds) await warnOfOtherRows(plan, table, database);
+        await add(await decide(plan, "write_ids", await endedWriteIds(plan, table, ids, database), place));
+      else await warnOfOtherRows(plan, table, ids, database);
     },
   };
   for (const planKind of Object.values(children)) await planKind();
