@@ -7,7 +7,7 @@ import {
   keyId,
   objectOf,
   partitionName,
-  unescapePathName,
+  partitionValues,
 } from "../model/names.ts";
 import { intentsOf, isUnloggedDrop, type OpenCall, type Row, type Since } from "../model/rows.ts";
 import { tiedTo } from "../plan/side-effects.ts";
@@ -36,7 +36,7 @@ export async function recheckConstraints(
 /** Hive names a partition by its table's keys, and the table may have been replaced before a late add arrived. */
 function asLanded(key: EntityKey, owner: Row | undefined): EntityKey {
   if (key.kind !== "partition" || owner?.desired?.kind !== "table") return key;
-  const values = key.name.split("/").map((part) => unescapePathName(part.slice(part.indexOf("=") + 1)));
+  const values = partitionValues(key.name);
   const { partitionKeys } = owner.desired.table;
   return partitionKeys.length === values.length
     ? { ...key, name: partitionName(partitionKeys, values) }

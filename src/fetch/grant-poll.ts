@@ -7,7 +7,15 @@ import type { ObjectGrant, TableName } from "../model/entities.ts";
 import { sameJson } from "../model/equality.ts";
 import { distinctKeys, KeyMap } from "../model/key-map.ts";
 import { ACCESS_KINDS } from "../model/kinds.ts";
-import { type EntityKey, keyId, objectOf, partitionName, qualified, sameTable } from "../model/names.ts";
+import {
+  DEFAULT_PARTITION_VALUE,
+  type EntityKey,
+  keyId,
+  objectOf,
+  partitionValues,
+  qualified,
+  sameTable,
+} from "../model/names.ts";
 import { blocked, type KeyedProblem } from "../model/problems.ts";
 import { ALL_GRANTS, type Right, rightKey, rightOf } from "../model/rights.ts";
 import type { StreamEvent } from "../model/stream-events.ts";
@@ -54,22 +62,19 @@ const roleEvent = (role: string, unused?: true): StreamEvent => ({
 });
 
 /** A grant has a partition's values, but not its table's keys. */
-const withoutKeys = (table: TableName, partition: string): string =>
-  `${qualified(table)}/${partition.replace(/[^/]*=/g, "")}`;
+const nameByValues = (table: TableName, values: readonly string[]): string =>
+  qualified(table) + JSON.stringify(values.map((value) => value || DEFAULT_PARTITION_VALUE));
 
 /** Its database's or table's, and its partition's. */
-function namesOf(grant: ObjectGrant): string[] {
-  const { partitionValues: values } = grant;
-  if (!values) return [qualified(grant)];
-  const keys = values.map(() => ({ name: "" }));
-  return [qualified(grant), withoutKeys(grant, partitionName(keys, values))];
-}
+const namesOf = (grant: ObjectGrant): string[] =>
+  grant.partitionValues ? [qualified(grant), nameByValues(grant, grant.partitionValues)] : [qualified(grant)];
 
 /** The names that an event gives to something else, or takes away. */
 function namesChangedBy({ type, data }: StreamEvent): string[] {
   if (type === "DatabaseCreated" || type === "DatabaseDropped") return [`${data.db}.`];
   if (type === "TableCreated" || type === "TableDropped") return [qualified(data)];
-  if (type === "PartitionsDropped") return data.names.map((name) => withoutKeys(data, name));
+  if (type === "PartitionsDropped")
+    return data.names.map((name) => nameByValues(data, partitionValues(name)));
   return type === "TableAltered" && !sameTable(data.before, data.after)
     ? [data.before, data.after].map(qualified)
     : [];

@@ -1,5 +1,4 @@
 /** What a rule last saw in the source's folders, so that it can tell what has landed when the source is dead. */
-
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import type { PackedListing } from "../model/awaited.ts";
 import type { Partition, Table } from "../model/entities.ts";

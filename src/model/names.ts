@@ -86,3 +86,6 @@ export function partitionName(keys: readonly Pick<Column, "name">[], values: rea
     .map((key, i) => `${escapePathName(key.name)}=${escapePathName(values[i] || DEFAULT_PARTITION_VALUE)}`)
     .join("/");
 }
+
+export const partitionValues = (name: string): string[] =>
+  name.split("/").map((part) => unescapePathName(part.slice(part.indexOf("=") + 1)));

@@ -1,5 +1,4 @@
 /** What a check saw on the source and the rows lack. Once the source is dead, the rows alone would pass for it. */
-
 import { diffStatistics } from "../model/equality.ts";
 import { KeyMap } from "../model/key-map.ts";
 import { isAccessKind } from "../model/kinds.ts";
