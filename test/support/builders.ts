@@ -89,6 +89,12 @@ export function aView(db: string, table: string, overrides: Partial<Table> = {})
   });
 }
 
+/** Makes `table` a materialized view of `used`. */
+export function aMaterializedView(table: Table, used: Table): Table {
+  const materialization = { tablesUsed: [{ db: used.db, table: used.table }] };
+  return { ...table, tableType: "MATERIALIZED_VIEW", materialization };
+}
+
 /** Under the table's location, with the table's layout. `parameters` are added to the usual ones. */
 export function aPartition(
   table: Table,

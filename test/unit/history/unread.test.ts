@@ -14,6 +14,7 @@ import {
   aTable,
   columns,
 } from "../../support/builders.ts";
+import { slowDown } from "../../support/slow-down.ts";
 import { newScene, ruleWith } from "./scene.ts";
 
 const orders = aPartitionedTable("sales", "orders");
@@ -85,10 +86,7 @@ it.each([
   const { source, start, moment, plan, call, wait, clock } = await withSales();
   await start(ruleWith("", undefined, condition));
   const before = await moment();
-  const list = source.listPartitionNames.bind(source);
-  const slow = vi
-    .spyOn(source, "listPartitionNames")
-    .mockImplementation((table) => clock.delay(15_000).then(() => list(table)));
+  const slow = slowDown(clock, source, "listPartitionNames", 15_000);
   await call((it) => it.editRule(1, edited));
   await clock.runUntil(() => slow.mock.calls.length > 0, 60_000);
   const { at } = await moment();
@@ -151,10 +149,7 @@ it.each([
   if (build === aPartitionedTable) await source.addPartitions(acid("old"), [aPartition(acid("old"), "1")]);
   source.writes.play(acid("old"), "cc");
   await start();
-  const get = source.getWriteIds.bind(source);
-  const slow = vi
-    .spyOn(source, "getWriteIds")
-    .mockImplementation((tables) => clock.delay(15_000).then(() => get(tables)));
+  const slow = slowDown(clock, source, "getWriteIds", 15_000);
   const { log } = source.backUp();
   const renaming = source.ddl.renameTable(acid("old"), acid("new"));
   if (how === "found") source.restore({ ...source.backUp(), log });
@@ -250,10 +245,7 @@ it("is complete at the listed moment of a table that was dropped just after the 
 it("is not complete before the reads that an event's read leads to", async () => {
   const { source, start, moment, plan, wait, clock } = await withSales();
   await start();
-  const list = source.listPartitionNames.bind(source);
-  const slow = vi
-    .spyOn(source, "listPartitionNames")
-    .mockImplementation((table) => clock.delay(15_000).then(() => list(table)));
+  const slow = slowDown(clock, source, "listPartitionNames", 15_000);
   const fetch = source.nextEvents.bind(source);
   vi.spyOn(source, "nextEvents").mockImplementation(async (...args) =>
     (await fetch(...args)).map((each) =>

@@ -1,6 +1,7 @@
 import { describe, expect, it, vi } from "vitest";
 import { Refusal } from "../../../src/hive/metastore.ts";
 import { aDatabase, aPartition, aPartitionedTable, aTable } from "../../support/builders.ts";
+import { slowDown } from "../../support/slow-down.ts";
 import { newScene } from "./scene.ts";
 
 async function withUnreadablePartition() {
@@ -118,10 +119,8 @@ it("a wait covers every page of a refused read that a later event has made due",
   );
   const list = vi.spyOn(source, "listPartitionNames").mockRejectedValue(new Refusal("MetaException", "no"));
   const runner = await follow("d.*", "", { tuning: { partitionBatchSize: 1 } });
-  const [get, create] = [source.getPartitions.bind(source), target.createTable.bind(target)];
-  vi.spyOn(source, "getPartitions").mockImplementation((...args) =>
-    clock.delay(3_000).then(() => get(...args)),
-  );
+  slowDown(clock, source, "getPartitions", 3_000);
+  const create = target.createTable.bind(target);
   vi.spyOn(target, "createTable").mockImplementation(async (...args) => {
     if (args[0].table === "slow") await clock.delay(10_000);
     return create(...args);

@@ -3,25 +3,12 @@ import { expect, it, vi } from "vitest";
 import { exitStatusAfterWait } from "../../../src/cli/exit.ts";
 import { NoAnswer, Refusal } from "../../../src/hive/metastore.ts";
 import type { Table } from "../../../src/model/entities.ts";
-import { aPartition, aPartitionedTable, aTable, columns } from "../../support/builders.ts";
+import { aMaterializedView, aPartition, aPartitionedTable, aTable, columns } from "../../support/builders.ts";
+import { slowDown } from "../../support/slow-down.ts";
 import { HOUR, MINUTE, newCopyScene, signal } from "./copy-scene.ts";
 import { newScene } from "./scene.ts";
 
-type Scene = Pick<Awaited<ReturnType<typeof newScene>>, "target" | "clock">;
-
-function slow({ target, clock }: Scene, method: string, msOf: (...args: any[]) => number) {
-  const real = (target as any)[method].bind(target);
-  vi.spyOn(target as any, method).mockImplementation(async (...args: unknown[]) => {
-    await clock.delay(msOf(...args));
-    return real(...args);
-  });
-}
-const viewOf = (used: Table, overrides: Partial<Table> = {}): Table =>
-  aTable(used.db, "mv", {
-    tableType: "MATERIALIZED_VIEW",
-    materialization: { tablesUsed: [{ db: used.db, table: used.table }] },
-    ...overrides,
-  });
+const viewOf = (used: Table): Table => aMaterializedView(aTable(used.db, "mv"), used);
 
 it("a wait covers a partition that is renamed while it waits for files", async () => {
   const { source, target, start, clock, write, copy } = await newCopyScene();
@@ -44,8 +31,7 @@ it("a wait covers a partition that is renamed while it waits for files", async (
 });
 
 it("a wait covers a target that is replaced meanwhile", async () => {
-  const scene = await newScene("d", "e");
-  const { source, target, follow, clock } = scene;
+  const { source, target, follow, clock } = await newScene("d", "e");
   const empty = target.backUp();
   for (const name of "abc") await source.createTable(aTable("d", name));
   const runner = await follow("*.*");
@@ -58,14 +44,13 @@ it("a wait covers a target that is replaced meanwhile", async () => {
   target.restore(empty);
   target.uuid = "another";
   down.mockRestore();
-  slow(scene, "createTable", ({ db }) => (db === "d" ? 3_000 : 0));
+  slowDown(clock, target, "createTable", ({ db }) => (db === "d" ? 3_000 : 0));
   const status = await clock.complete(waiting, 300_000);
   expect([exitStatusAfterWait(status), (await target.listTables("d")).sort()]).toEqual([0, ["a", "b", "c"]]);
 });
 
 it("a wait covers a view that another visit drops while its own is under way", async () => {
-  const scene = await newScene("d");
-  const { source, target, follow, clock, wait } = scene;
+  const { source, target, follow, clock, wait } = await newScene("d");
   const base = aTable("d", "base");
   await source.createTable(base);
   await source.createTable(viewOf(base));
@@ -81,8 +66,8 @@ it("a wait covers a view that another visit drops while its own is under way", a
     if (names.join() === "mv") await clock.delay(1_000);
     return found;
   });
-  slow(scene, "dropTable", () => 100);
-  slow(scene, "createTable", () => 100);
+  slowDown(clock, target, "dropTable", 100);
+  slowDown(clock, target, "createTable", 100);
   runner.start();
   const status = await wait(runner);
   expect([exitStatusAfterWait(status), (await target.listTables("d")).sort()]).toEqual([0, ["base", "mv"]]);
@@ -108,8 +93,7 @@ it("a wait covers a view that waits for its table's files, though a second wait 
 });
 
 it("a wait covers the partitions of a table that changes during its refused create", async () => {
-  const scene = await newScene("d");
-  const { source, target, follow, clock } = scene;
+  const { source, target, follow, clock } = await newScene("d");
   const runner = await follow("d.*", "", { tuning: { partitionBatchSize: 1 } });
   const table = aPartitionedTable("d", "t");
   const create = target.createTable.bind(target);
@@ -123,7 +107,7 @@ it("a wait covers the partitions of a table that changes during its refused crea
     }
     return create(...args);
   });
-  slow(scene, "addPartitions", () => 2_000);
+  slowDown(clock, target, "addPartitions", 2_000);
   await source.createTable(aTable("d", "slow"));
   await source.createTable(table);
   await source.addPartitions(

@@ -2,8 +2,9 @@ import { describe, expect, it, vi } from "vitest";
 import { NoAnswer, Refusal } from "../../../src/hive/metastore.ts";
 import { parseRule } from "../../../src/rules/parse.ts";
 import { compareMetastores } from "../../../src/verify/compare.ts";
-import { aPartition, aPartitionedTable, aTable } from "../../support/builders.ts";
+import { aMaterializedView, aPartition, aPartitionedTable, aTable } from "../../support/builders.ts";
 import type { MemoryMetastore } from "../../support/memory/metastore.ts";
+import { slowDown } from "../../support/slow-down.ts";
 import { newScene, newSceneOf } from "./scene.ts";
 
 const acid = (name: string, db = "db") =>
@@ -102,11 +103,7 @@ describe.each([
   it("leave none open behind a materialized view that is dropped to make way", async () => {
     const scene = await withTable("c", generations);
     const { source, target, clock } = scene;
-    const view = {
-      ...u,
-      tableType: "MATERIALIZED_VIEW",
-      materialization: { tablesUsed: [{ db: "db", table: "t" }] },
-    };
+    const view = aMaterializedView(u, t);
     await source.createTable(view);
     source.writes.play(view, "oc");
     const runner = await scene.follow("db.*");
@@ -134,10 +131,7 @@ describe("write ids", () => {
     await source.createTable(first);
     await source.addPartitions(first, [aPartition(first, "1")]);
     source.writes.play(first, "cc");
-    const get = source.getWriteIds.bind(source);
-    vi.spyOn(source, "getWriteIds").mockImplementation((tables) =>
-      clock.delay(3_000).then(() => get(tables)),
-    );
+    slowDown(clock, source, "getWriteIds", 3_000);
     const runner = await scene.follow("db.*");
     if (how === "renamed") {
       await source.ddl.renameTable(first, second);
@@ -379,11 +373,7 @@ describe("a table that somebody has written to on the target", () => {
   it.each(["c", "o"])("by a write %s is not dropped to make way, as a materialized view", async (write) => {
     const scene = await withTable("c");
     const { source, target, clock } = scene;
-    const view = {
-      ...u,
-      tableType: "MATERIALIZED_VIEW",
-      materialization: { tablesUsed: [{ db: "db", table: "t" }] },
-    };
+    const view = aMaterializedView(u, t);
     await source.createTable(view);
     source.writes.play(view, "c");
     await scene.sync("db.*");
