@@ -29,7 +29,7 @@ const WAITING_PER_PLACE = 5;
 /** A table with more partitions would save little by waiting, and hold much. */
 const MOST_PARTITIONS_WAITING = 20;
 
-export interface ApplierOptions extends RuleBasics, Pick<ApplyContext, "onWritten"> {
+export interface ApplierOptions extends RuleBasics, Pick<ApplyContext, "onWritten" | "isRestore"> {
   readonly target: TargetMetastore;
   readonly source: MetastoreReader;
   readonly storage: Storage;

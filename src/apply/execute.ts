@@ -3,13 +3,14 @@
 import { type MetastoreWriter, Refusal } from "../hive/metastore.ts";
 import { refusalOf } from "../hive/refusals.ts";
 import type { TableName } from "../model/entities.ts";
+import { distinctKeys } from "../model/key-map.ts";
 import { isRightKind } from "../model/kinds.ts";
 import { constraintKey, type EntityKey, keyId, objectOf, sameTable, writeIdsKey } from "../model/names.ts";
 import type { Row, RowFilter, Since } from "../model/rows.ts";
 import { isKey } from "../model/table-traits.ts";
 import type { Step } from "../plan/steps.ts";
 import { sleep } from "../runtime/clock.ts";
-import type { StateWriter } from "../state/rule-state.ts";
+import type { StateReader, StateWriter } from "../state/rule-state.ts";
 import { claimsOn } from "./surroundings.ts";
 import type { ApplyContext, Visit } from "./visit.ts";
 import { makeMove, OutOfTurn } from "./write-id-calls.ts";
@@ -140,6 +141,33 @@ export async function markDirty(writer: StateWriter, filters: readonly RowFilter
   for (const filter of filters) await writer.markRows(filter, { status: "dirty", since });
 }
 
+interface Reach {
+  readonly alsoAffects: EntityKey[];
+  /** Marked before the call, and after it has succeeded. */
+  readonly spoils: readonly RowFilter[];
+  readonly frees: readonly RowFilter[];
+}
+
+/**
+ * The rows that a drop reaches. One that is refused must not make itself or another refused drop due again, so its own
+ * row is left alone, and blocked ones are marked only once it has succeeded.
+ */
+async function takenAlong(state: StateReader, step: Step, own: Row): Promise<Reach> {
+  const alsoAffects: EntityKey[] = [];
+  const reached: RowFilter[] = [];
+  for (const filter of step.spoils ?? []) {
+    const found = await state.findKeys(filter);
+    alsoAffects.push(...found);
+    const others = found.filter((key) => keyId(key) !== keyId(own.key)).map(objectOf);
+    reached.push(...distinctKeys(others).map(({ db, table }) => ({ ...filter, db, table })));
+  }
+  return {
+    alsoAffects,
+    spoils: reached.map((each) => ({ ...each, statuses: each.statuses?.filter((one) => one !== "blocked") })),
+    frees: reached.map((each) => ({ ...each, statuses: ["blocked"] })),
+  };
+}
+
 /** Makes one call for steps that `admit` has let through, and undoes its side effects. `rows` are what they serve. */
 export async function execute(visit: Visit, batch: readonly Step[], rows: readonly Row[]): Promise<void> {
   const { rule, state, facts, target, lateWrites } = visit.context;
@@ -149,11 +177,9 @@ export async function execute(visit: Visit, batch: readonly Step[], rows: readon
   // A materialized view may have gone with its table while this waited for its turn.
   if (action === "drop-table" && !(await target.getTable(key))) return;
   // What a drop takes from other objects goes on record with the call.
-  const isDrop = action.startsWith("drop-");
-  const alsoAffects: EntityKey[] = [];
-  for (const filter of (isDrop && step.spoils) || [])
-    alsoAffects.push(...(await state.read.findKeys(filter)));
-  const spoils = isDrop && alsoAffects.length === 0 ? [] : (batch.find((each) => each.spoils)?.spoils ?? []);
+  const { alsoAffects, spoils, frees }: Reach = action.startsWith("drop-")
+    ? await takenAlong(state.read, step, row)
+    : { alsoAffects: [], spoils: batch.find((each) => each.spoils)?.spoils ?? [], frees: [] };
   visit.again ||= alsoAffects.length > 0;
   // If it lands late, it also takes the namesakes that have come since.
   const names = new Set(action === "drop-table" ? step.spoils?.flatMap((each) => each.names ?? []) : []);
@@ -185,6 +211,7 @@ export async function execute(visit: Visit, batch: readonly Step[], rows: readon
   }
   const created = { key, state: "created", ...(isRightKind(key.kind) && { intent }) } as const;
   if (intent) visit.saveAnyway((writer) => writer.putClaim(facts.id, created));
+  if (frees.length > 0) visit.saveAnyway((writer) => markDirty(writer, frees, row.since));
   if (spoilsAfter.length > 0) await state.transaction((writer) => markDirty(writer, spoilsAfter, row.since));
   if (step.action === "create-constraint" && isKey(step.constraint)) await dropRevived(visit, key, row.since);
 }

@@ -31,8 +31,11 @@ export async function readsOf({ rule, state }: ApplyContext, table: TableName): 
   return (await state.read.getReads(keys)).filter(({ retryAt }) => retryAt === undefined);
 }
 
+const awaitsDefinition = ({ resumeAfter, again }: ReadRequest): boolean =>
+  resumeAfter === undefined || again !== undefined;
+
 async function isBeingRead(context: ApplyContext, table: TableName): Promise<boolean> {
-  return (await readsOf(context, table)).some(({ resumeAfter, again }) => resumeAfter === undefined || again);
+  return (await readsOf(context, table)).some(awaitsDefinition);
 }
 
 async function isBeingListed({ state }: ApplyContext, sourceDb: string): Promise<boolean> {
@@ -71,11 +74,6 @@ async function isOnItsWay(
   if (!source) return false;
   if ((await isBeingListed(context, source.db)) || (await isBeingRead(context, { db, table }))) return true;
   return (await state.read.findRows({ db, table, kinds, statuses: ["dirty"] })).some(isWaitedFor);
-}
-
-export async function askForDefinition({ rule, ledger }: ApplyContext, table: TableName): Promise<void> {
-  const source = sourceKey(rule, tableKey(table));
-  if (source) await ledger.requestReads([readKey("definition", source.db, source.table)]);
 }
 
 export async function hasReferencedKey(
@@ -147,7 +145,10 @@ async function lookUp(visit: Visit, row: Row, need: Need): Promise<Outlook> {
       return pending > 0 ? "coming" : awaiting(context, contents);
     }
     case "definition":
-      return (await isBeingRead(context, key)) ? "coming" : undefined;
+      // An answer that has come during the visit may not be in the rows that it has loaded.
+      return visit.readsAtStart.some(awaitsDefinition) || (await isBeingRead(context, key))
+        ? "coming"
+        : undefined;
     case "successor": {
       const state = await stateOfSuccessor(context, key, need.table);
       if (state !== "whole") return state;

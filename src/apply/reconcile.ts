@@ -20,7 +20,7 @@ import type { Unlanded } from "../plan/awaited.ts";
 import type { Entity, Kind, Setting } from "../plan/kind.ts";
 import { PLANNERS } from "../plan/kinds.ts";
 import { type Change, planChange } from "../plan/planner.ts";
-import { isBatched, rankOf, type Step, writesStatistics } from "../plan/steps.ts";
+import { isBatched, rankOf, reachesOtherTables, type Step, writesStatistics } from "../plan/steps.ts";
 import type { OtherWriter } from "../plan/write-id-ownership.ts";
 import { groupBy } from "../runtime/batches.ts";
 import { READERS } from "./actual.ts";
@@ -288,7 +288,9 @@ async function executeAlone(visit: Visit, task: Task): Promise<void> {
     const steps = await withWayMade(context, planned, around);
     if (!hasTurn && planned.key.kind === "table" && steps.length > 1) return inTurn();
     const step = steps.at(-1) ?? planned;
-    if (step.needs !== planned.needs && !(await isAdmitted(visit, { ...task, step }))) return;
+    // What it needs may have gone while it waited for its turn.
+    const asksAgain = step.needs !== planned.needs || (hasTurn && step.needs);
+    if (asksAgain && !(await isAdmitted(visit, { ...task, step }))) return;
     for (const each of steps) await execute(visit, [each], [item.row]);
     noteExecuted(task);
     if (!step.isPartial) return;
@@ -296,8 +298,7 @@ async function executeAlone(visit: Visit, task: Task): Promise<void> {
     visit.again = true;
   };
   const inTurn = (): Promise<void> => context.structureLock.run(() => work(true));
-  const takesTurn = planned.action === "drop-table" || "columnsLost" in planned;
-  await (takesTurn ? inTurn() : work(false));
+  await (reachesOtherTables(planned) ? inTurn() : work(false));
 }
 
 function noteExecuted({ item, step }: Task): void {

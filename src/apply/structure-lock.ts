@@ -11,8 +11,9 @@ const turns = new WeakMap<TargetMetastore, Mutex>();
 
 /**
  * Tables are written side by side, but some writes reach beyond their own table: drops and column changes take
- * other tables' constraints with them, and rules share databases. Those take turns on each target. Work that hangs
- * loses its turn after `longestTurnMs` and goes on without it; `Visit` then has those constraints compared again.
+ * other tables' constraints with them, a materialized view holds on to its tables, and rules share databases. Those
+ * take turns on each target. Work that hangs loses its turn after `longestTurnMs` and goes on without it; `Visit`
+ * then has those constraints compared again.
  */
 export function structureLock(
   target: TargetMetastore,

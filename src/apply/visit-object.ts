@@ -1,16 +1,18 @@
+import { readKey } from "../../projections/projection.ts";
 import type { Table } from "../model/entities.ts";
 import { sameJson } from "../model/equality.ts";
 import { CHILD_KINDS, type ChildKind, type EntityKind, isChildKind, type RightKind } from "../model/kinds.ts";
-import { databaseKey, writeIdsKey } from "../model/names.ts";
+import { databaseKey, tableKey, writeIdsKey } from "../model/names.ts";
 import { AWAITING_STATUSES, isOfKind, isUnloggedDrop, type Row } from "../model/rows.ts";
 import { columnsOf, isTransactional, samePartitionKeys } from "../model/table-traits.ts";
 import { isUnalterable, movesWriteIds } from "../plan/fit.ts";
 import { withinBytes } from "../plan/partitions.ts";
+import { sourceKey } from "../rules/selection.ts";
 import type { StateWriter } from "../state/rule-state.ts";
 import { countDrop } from "./count-drop.ts";
 import { markDirty } from "./execute.ts";
 import { wakeDependents } from "./files/waits.ts";
-import { askForDefinition, awaitsNewMapping, readsOf } from "./needs.ts";
+import { awaitsNewMapping, readsOf } from "./needs.ts";
 import { reconcile } from "./reconcile.ts";
 import type { Visit } from "./visit.ts";
 
@@ -42,6 +44,18 @@ async function isOutdated(visit: Visit, row: Row): Promise<boolean> {
   return hasChanged;
 }
 
+/** The source's answer may show what is in a constraint's way, so its first refusal is not the last word. */
+async function rereadAndRetry({ context, outcomes }: Visit, { db, table }: Table): Promise<void> {
+  const { rule, ledger, isRestore } = context;
+  const source = sourceKey(rule, tableKey({ db, table }));
+  if (isRestore || !source) return;
+  await ledger.requestReads([readKey("definition", source.db, source.table)]);
+  // A drain reads nothing, and would leave it pending.
+  if (ledger.draining) return;
+  const refused = { db, table, kinds: ["constraint"], statuses: ["blocked"] } as const;
+  outcomes.afterwards((writer) => markDirty(writer, [refused], ledger.since()));
+}
+
 /** In this order, after the definition. `row` is the table's. */
 const WITHIN_TABLE: Readonly<
   Record<ChildKind, (visit: Visit, within: Within, row: Row, partitions: readonly Row[]) => Promise<unknown>>
@@ -60,7 +74,7 @@ const WITHIN_TABLE: Readonly<
         await reconcile(visit, "constraint", rows, { table: current.desired.table });
     });
     // Not under the lock, which other rules need too.
-    if (visit.rereadsSource) await askForDefinition(visit.context, table);
+    if (visit.rereadsSource) await rereadAndRetry(visit, table);
   },
   async write_ids(visit, { table }, row) {
     if (!visit.atStart.some(({ key }) => key.kind === "write_ids")) return;
@@ -108,7 +122,8 @@ async function visitTable(visit: Visit, row: Row): Promise<void> {
   const { ledger, pace, tuning } = visit.context;
   const children = { db: row.key.db, table: row.key.table, kinds: CHILD_KINDS };
   const due = await dueRows(visit, "partition", pace.batchSize);
-  if ((await readsOf(visit.context, row.key)).some(({ rename }) => rename !== undefined)) return;
+  visit.readsAtStart = await readsOf(visit.context, row.key);
+  if (visit.readsAtStart.some(({ rename }) => rename !== undefined)) return;
   if (due.length > 0 && (await isOutdated(visit, row))) return;
   if (ledger.isAheadOfLog) return;
   const batch = withinBytes(due, tuning.partitionBatchBytes);

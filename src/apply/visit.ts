@@ -10,7 +10,7 @@ import type { UnansweredCalls } from "../hive/unanswered.ts";
 import { sameJson } from "../model/equality.ts";
 import { messageOf } from "../model/fault.ts";
 import { displayName, type EntityKey, keyId } from "../model/names.ts";
-import type { OpenCall, Row, SentWrite } from "../model/rows.ts";
+import type { OpenCall, ReadRequest, Row, SentWrite } from "../model/rows.ts";
 import type { TargetAction } from "../model/status.ts";
 import type { Step } from "../plan/steps.ts";
 import { sleep } from "../runtime/clock.ts";
@@ -38,6 +38,8 @@ export interface ApplyContext extends RuleBasics {
   readonly calls: CallsUnderWay;
   readonly lateWrites: LateWrites;
   readonly readJointly?: ReadJointly;
+  /** Its rows come from the history, so nobody serves a read request. */
+  readonly isRestore?: boolean;
   /** Before and after a write that may take these along. */
   readonly onAffected: (keys: readonly EntityKey[]) => void;
   /** After each write that may have changed the target. */
@@ -104,6 +106,8 @@ export class Visit {
   foreseen: readonly Row[] = [];
   /** The rows of its object, its database and its write ids when it began. One query for all spares most visits two. */
   atStart: readonly Row[] = [];
+  /** The requests to read its table, from before it loaded any constraint. */
+  readsAtStart: readonly ReadRequest[] = [];
   readonly #actions: TargetAction[] = [];
   readonly #startedAt: number;
   /** What its writes may have taken along. */

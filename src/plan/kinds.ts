@@ -3,7 +3,7 @@
 import type { Table } from "../model/entities.ts";
 import { diffPlain, diffStored, type StatisticsDifference, sameJson } from "../model/equality.ts";
 import { CHILD_KINDS, CONTENT_KINDS, type EntityKind } from "../model/kinds.ts";
-import { qualified, tableKey } from "../model/names.ts";
+import { qualified, sameTable, tableKey } from "../model/names.ts";
 import { AWAITING_STATUSES, type RowFilter } from "../model/rows.ts";
 import { columnsOf, isKey, isTransactional } from "../model/table-traits.ts";
 import { sourceKey } from "../rules/selection.ts";
@@ -27,6 +27,14 @@ function spoiling({ row }: Entity<"table">, filters: readonly RowFilter[]) {
   const statuses = ["clean", "blocked", "skipped", "waiting", ...AWAITING_STATUSES] as const;
   const spoils = filters.map((filter) => ({ ...filter, statuses }));
   return row?.status === "blocked" ? { spoilsAfter: spoils } : { spoils };
+}
+
+/** A materialized view needs the tables that it does not use yet. */
+function newlyUsed(view: Table, actual?: Table): Need[] {
+  const had = actual?.materialization?.tablesUsed ?? [];
+  return (view.materialization?.tablesUsed ?? [])
+    .filter((used) => !had.some((each) => sameTable(each, used)))
+    .map((used) => ({ what: "used table", table: used }));
 }
 
 const IN_DATABASE: readonly EntityKind[] = [...CONTENT_KINDS, "database_grant"];
@@ -95,7 +103,6 @@ const table: Kind<"table"> = {
   },
   create(entity, wanted) {
     const [{ key, row }, { table }] = [entity, wanted];
-    const used = table.materialization?.tablesUsed ?? [];
     // Nothing is applied under a table before its own row has been.
     const children = isFirstTry(row) ? [] : [{ db: key.db, table: key.table, kinds: CHILD_KINDS }];
     return {
@@ -104,7 +111,7 @@ const table: Kind<"table"> = {
       table,
       keys: [],
       intent: { ...wanted, statistics: [], warnings: [] },
-      needs: [...needs, ...used.map((each): Need => ({ what: "used table", table: each }))],
+      needs: [...needs, ...newlyUsed(table)],
       ...spoiling(entity, [...children, { parent: qualified(key), kinds: ["constraint"] }]),
     };
   },
@@ -116,7 +123,8 @@ const table: Kind<"table"> = {
       .map(({ name }) => name);
     // Hive deletes the partitions' statistics of a column that is removed or retyped.
     const kinds = columnsLost?.length ? CHILD_KINDS : (["constraint"] as const);
-    const step = { action: "alter-table", key, table } as const;
+    const used = newlyUsed(table, actual.table);
+    const step = { action: "alter-table", key, table, ...(used.length > 0 && { needs: used }) } as const;
     if (sameJson(before, after)) return step;
     return { ...step, columnsLost, ...spoiling(entity, [{ db: key.db, table: key.table, kinds }]) };
   },

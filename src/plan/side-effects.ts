@@ -48,7 +48,7 @@ const applied = (filters: readonly RowFilter[]): RowFilter[] =>
 
 function dropObject(key: EntityKey): Step {
   if (key.kind === "function") return { action: "drop-function", key };
-  // Marked twice, since a view's own visit takes no turn, and may have found it still there.
+  // Marked twice, since a view's own visit reads out of turn, and may have found it still there.
   const own = applied([{ kinds: ["table"], db: key.db, table: key.table }]);
   return { action: "drop-table", key, spoils: own, spoilsAfter: own };
 }

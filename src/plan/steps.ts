@@ -87,4 +87,10 @@ export function rankOf(step: Step): number {
 export const isBatched = ({ key, action }: Step): boolean =>
   key.kind === "partition" && action !== "drop-partition-column-stats";
 
+/** A drop or a change of columns takes other tables' constraints along, and a view keeps its tables from being dropped. */
+export const reachesOtherTables = (step: Step): boolean =>
+  step.action === "drop-table" ||
+  "columnsLost" in step ||
+  (step.needs?.some(({ what }) => what === "used table") ?? false);
+
 export const writesStatistics = ({ action }: Step): boolean => action.endsWith("-column-stats");

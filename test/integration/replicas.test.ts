@@ -99,7 +99,8 @@ describe.skipIf(lacks("metastore"))("replicas", () => {
       steps.push(...(await generator.run(15)));
 
       expect(await second.api.wait(id)).toMatchObject({ snapshots: 1, error: null });
-      expect(await differencesIn(databases)).toEqual([]);
+      const { items: problems } = await second.api.problems(id);
+      expect(await differencesIn(databases), JSON.stringify(problems)).toEqual([]);
       expect(await runs(third, id, second)).toBe(true);
     },
   );

@@ -173,6 +173,24 @@ async function driftAndRepair(world: World, rule: JudgedRule): Promise<void> {
   await converge(world, rule, "after a repair");
 }
 
+/** With no fault, one `wait` is enough. What it leaves blocked until a retry, the rule's own work has been in the way of. */
+async function burstAndWait(world: World): Promise<void> {
+  const { random, scenario, operator } = world;
+  world.note("a burst of statements begins");
+  for (let left = random.pick([5, 15, 30]); left > 0; left--) {
+    await world.runStatement();
+    if (random.chance(0.3)) await world.advance(random.between(0, scenario.pauseMs));
+  }
+  for (const rule of world.rules) {
+    await operator.insist("a wait", (controls) =>
+      controls.waitForRule(rule.id, 30_000, new AbortController().signal),
+    );
+    const { wrong, blocked } = await judge(world, rule);
+    const reasons = blocked.map(({ name, reason }) => `\n  blocked: ${name}: ${reason}`).join("");
+    if (wrong.length > 0) world.fail(`${rule.name}: with no fault, a wait left:${listed(wrong)}${reasons}`);
+  }
+}
+
 export async function calm(world: World): Promise<void> {
   const { rules, random, toSource, toTarget } = world;
   const convergeAll = async (when: string) => {
@@ -209,4 +227,5 @@ export async function calm(world: World): Promise<void> {
   await world.access?.converge();
   if (random.chance(0.3)) await checkAtRest(world, random.pick(rules));
   if (random.chance(0.2)) await driftAndRepair(world, random.pick(rules));
+  else await burstAndWait(world);
 }

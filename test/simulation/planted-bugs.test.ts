@@ -89,6 +89,13 @@ const BUGS = [
     symptom: /no convergence.*blocked: /s,
   },
   {
+    bug: "a constraint stays blocked by a key that the rule then drops",
+    file: "src/apply/visit-object.ts",
+    right: "if (ledger.draining) return;",
+    wrong: "return;",
+    symptom: /with no fault, a wait left/,
+  },
+  {
     bug: "an abort is not pinned, so the target forgets it",
     file: "src/apply/write-id-calls.ts",
     right: 'if (fate === "abort" || (fate === "hold" && can.setsWriteIds))',

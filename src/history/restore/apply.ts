@@ -72,7 +72,7 @@ export async function applyRows(options: Applying): Promise<void> {
   const ledger = new Ledger({ ...options, state, streams, stream: "restore", onCommit: () => {} });
   // The rows stand in for the source, which no longer has these objects.
   const source = storedSource(rule, state.read, "the rule's history");
-  const applier = new Applier({ ...options, state, ledger, source, onProgress: bell.ring });
+  const applier = new Applier({ ...options, state, ledger, source, isRestore: true, onProgress: bell.ring });
   let reportedAt = clock.now();
   const report = async (): Promise<void> => {
     reportedAt = clock.now();

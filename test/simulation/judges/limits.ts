@@ -189,13 +189,15 @@ export class Limits {
     return isHidden && this.rule.scope.isNamed(entity, blocked);
   }
 
-  /** A table has one primary key, so one that has stayed keeps out the next, and the foreign keys to that. */
-  private needsPlaceOfNamesake({ db, object, value }: DumpedEntity): boolean {
+  /**
+   * A table has one primary key, so one that has stayed keeps out the next, and the foreign keys to that. Any that has
+   * stayed keeps out a foreign key of its name that points at its table.
+   */
+  private needsPlaceOfNamesake({ db, object, part, value }: DumpedEntity): boolean {
     if (value.kind !== "primaryKey" && !value.references) return false;
     const table = this.world.target.hive.tables.get(qualified(value.references ?? { db, table: object }));
-    return (
-      table?.constraints.some(({ kind, name }) => kind === "primaryKey" && this.namesakes.has(name)) ?? false
-    );
+    const stayed = table?.constraints.filter(({ name }) => this.namesakes.has(name)) ?? [];
+    return stayed.some(({ kind, name }) => kind === "primaryKey" || (value.references && name === part));
   }
 
   /** Whether an entity is, holds or belongs to the old copy of a table that is blocked under its new name. */

@@ -237,6 +237,18 @@ describe("a restore", () => {
     }
   });
 
+  it("lists a refused constraint once, with the target's words", async () => {
+    const { source, before, wait, restore } = await withSales();
+    await source.dropTable(orders);
+    await wait();
+    vi.spyOn(source, "addConstraint").mockRejectedValue(new Refusal("MetaException", "not today"));
+    const { problems } = await restore({ name: "sales.orders", at: before.at, dest: SOURCE });
+    expect(problems).toMatchObject({
+      total: 1,
+      items: [{ reason: expect.stringContaining("not today") }],
+    });
+  });
+
   it("gives a table the write ids that were refused, when it is run again", async () => {
     const { source, target, wait, restore, moment } = await withSales();
     await source.createTable(acid);

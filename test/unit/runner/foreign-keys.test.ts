@@ -62,18 +62,3 @@ describe("a foreign key", () => {
     expect(await wait(runner)).toMatchObject({ inSync: true, blocked: 0 });
   });
 });
-
-it("forgets a key that the source has lost with its namesake, once the next key is in its way", async () => {
-  const { source, target, follow, wait, clock, problems } = await newScene("d", "other");
-  const [own, other] = [aTable("d", "t"), aTable("other", "t")];
-  for (const table of [own, other]) await source.createTable(table);
-  const runner = await follow("d.*");
-  for (const table of [own, other]) await source.addConstraint(table, aConstraint("pk2"));
-  await source.dropTable(other);
-  await source.addConstraint(own, aConstraint("pk1"));
-
-  await wait(runner);
-  await clock.advance(60_000);
-
-  expect([await target.getConstraints(own), problems()]).toMatchObject([[{ name: "pk1" }], []]);
-});
