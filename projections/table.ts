@@ -106,6 +106,7 @@ export function tableRead({ data, metadata }: EventOf<"TableRead">, known: Known
   return [
     ...putIfChanged(known, key, desire(known, definition, mergeStatistics([], data.statistics))),
     ...constraintsRead(definition, data.constraints, known),
+    ...readRelated(known),
     ...afterTableRead(definition, known),
     ...needDatabase(known, data.db),
     ...(partitionsUnknown && metadata.answers?.kind === "definition" ? [read("table", data)] : []),

@@ -1,6 +1,6 @@
 /** Which rows an event's projection looks at, so that they are loaded beforehand, in bulk. Any other is an error. */
 
-import type { TableName } from "../src/model/entities.ts";
+import type { Constraint, TableName } from "../src/model/entities.ts";
 import {
   constraintKey,
   databaseKey,
@@ -16,6 +16,7 @@ import {
 import type { StreamEvent } from "../src/model/stream-events.ts";
 import { type Selector, targetTable } from "../src/rules/selection.ts";
 import { objectLosingGrants } from "./grants.ts";
+import type { KnownRow } from "./projection.ts";
 import { hasSideEffects } from "./table.ts";
 import { isAboutWriteIds } from "./write-ids.ts";
 
@@ -61,11 +62,22 @@ export interface Searches {
   readonly constraintsOf?: TableName;
   readonly grantsOf?: TableName;
   readonly foreignKeysTo?: TableName;
-  /** Hive 4 drops a constraint's namesakes with it: those of this name, or of all that the table owns or is pointed at by. */
-  readonly namesakesOf?: { readonly name: string } | "constraints";
+  /** Hive 4 drops a constraint's namesakes with it. These names, given the table's constraints and what points at it. */
+  readonly namesakesOf?: (tied: readonly KnownRow[]) => string[];
   /** Their lists of tables follow a rename. */
   readonly materializedViews?: boolean;
 }
+
+const constraintNames = (rows: readonly KnownRow[]): string[] =>
+  rows.flatMap(({ key }) => (key.kind === "constraint" ? key.name : []));
+
+/** A read that is ahead of the log can find one gone before its parent's drop, which then no longer knows its name. */
+const foreignKeysGone =
+  (found: readonly Constraint[]) =>
+  (rows: readonly KnownRow[]): string[] =>
+    constraintNames(
+      rows.filter(({ desired }) => desired?.kind === "constraint" && desired.constraint.references),
+    ).filter((name) => !found.some((each) => each.name === name));
 
 export function searchesFor(rule: Selector, event: StreamEvent): Searches | undefined {
   const losing = rule.grants && objectLosingGrants(event);
@@ -76,13 +88,16 @@ export function searchesFor(rule: Selector, event: StreamEvent): Searches | unde
 function searchesForObjects(rule: Selector, event: StreamEvent): Searches | undefined {
   switch (event.type) {
     case "TableRead":
-      return { constraintsOf: targetTable(rule, event.data) };
+      return {
+        constraintsOf: targetTable(rule, event.data),
+        namesakesOf: foreignKeysGone(event.data.constraints),
+      };
     case "TableDropped": {
       const table = targetTable(rule, event.data);
-      return { constraintsOf: table, foreignKeysTo: table, namesakesOf: "constraints" };
+      return { constraintsOf: table, foreignKeysTo: table, namesakesOf: constraintNames };
     }
     case "ConstraintDropped":
-      return { foreignKeysTo: targetTable(rule, event.data), namesakesOf: { name: event.data.name } };
+      return { foreignKeysTo: targetTable(rule, event.data), namesakesOf: () => [event.data.name] };
     case "TableAltered": {
       const { before, after } = event.data;
       if (!hasSideEffects(event.data)) return {};

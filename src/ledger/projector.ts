@@ -194,12 +194,7 @@ export class Projector {
       ? await this.#state.findRows({ ...constraintsOf, kinds: ["constraint"] })
       : [];
     const related = foreignKeysTo ? await this.#state.findRows({ parent: qualified(foreignKeysTo) }) : [];
-    const names =
-      namesakesOf === "constraints"
-        ? [...constraints, ...related].flatMap(({ key }) => (key.kind === "constraint" ? key.name : []))
-        : namesakesOf
-          ? [namesakesOf.name]
-          : [];
+    const names = namesakesOf?.([...constraints, ...related]) ?? [];
     const filters: RowFilter[] = [
       ...(materializedViews ? [{ parent: ANY_PARENT }] : []),
       ...(names.length > 0 ? [{ kinds: ["constraint"], names, present: true } as const] : []),

@@ -1,4 +1,4 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { aConstraint, aForeignKey, aTable, columns } from "../../support/builders.ts";
 import { newScene } from "./scene.ts";
 
@@ -61,4 +61,24 @@ describe("a foreign key", () => {
 
     expect(await wait(runner)).toMatchObject({ inSync: true, blocked: 0 });
   });
+});
+
+it("drops the namesake of a foreign key that a read finds gone before the log tells of its parent's drop", async () => {
+  const { source, target, sync } = await newScene("d");
+  const [parent, child, other] = [aTable("d", "parent"), aTable("d", "child"), aTable("d", "other")];
+  await source.createTable(parent, [aConstraint("pk")]);
+  await source.createTable(child, [aForeignKey("same", parent)]);
+  await source.createTable(other, [aConstraint("same")]);
+  await sync("d.*");
+  const wider = [...child.layout.columns, ...columns("more:int")];
+  await source.alterTable({ ...child, layout: { ...child.layout, columns: wider } });
+  const read = source.getConstraints.bind(source);
+  vi.spyOn(source, "getConstraints").mockImplementationOnce((table) =>
+    source.dropTable(parent).then(() => read(table)),
+  );
+  await sync("d.*");
+
+  expect(await sync("d.*")).toMatchObject({ inSync: true });
+
+  expect([await source.getConstraints(other), await target.getConstraints(other)]).toEqual([[], []]);
 });
