@@ -200,7 +200,9 @@ export async function withWayMade(
     const claims = KeyMap.byKey(await claimsOn(from, objects));
     for (const each of before) {
       const { key } = each;
-      if (seen.has(keyId(key))) continue;
+      // Where two constraints can have one name, the drop of either takes both.
+      const id = key.kind === "constraint" ? key.name : keyId(key);
+      if (seen.has(id)) continue;
       const object = objectOf(key);
       const near = await readAround(from, each);
       const given: Circumstances = {
@@ -213,7 +215,7 @@ export async function withWayMade(
         otherWriter: (await usersOf(from, { key, desired: undefined }, near.allocation)).otherWriter,
       };
       if (admit({ key, gap: "extra", fields: [] }, given).answer !== "go") continue;
-      seen.add(keyId(key));
+      seen.add(id);
       await add(each, near);
     }
     steps.push(step);

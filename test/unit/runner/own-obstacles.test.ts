@@ -1,7 +1,15 @@
 /** What only the rule's own work is in the way of is not blocked, so one `wait` is enough. */
 import { describe, expect, it, type MockInstance, vi } from "vitest";
 import { Refusal } from "../../../src/hive/metastore.ts";
-import { aConstraint, aMaterializedView, aPartitionedTable, aTable } from "../../support/builders.ts";
+import {
+  aConstraint,
+  aForeignKey,
+  aLayout,
+  aMaterializedView,
+  aPartitionedTable,
+  aTable,
+  columns,
+} from "../../support/builders.ts";
 import { compareDumps, dumpBothSides } from "../../support/equality.ts";
 import { slowDown } from "../../support/slow-down.ts";
 import { newScene } from "./scene.ts";
@@ -106,6 +114,21 @@ describe("a constraint", () => {
       expect([await clock.complete(differencesIn(scene)), problems()]).toEqual([[], []]);
     },
   );
+
+  it("that has gone with its namesake does not keep its table's columns from changing", async () => {
+    const scene = await newScene("d");
+    const { source, sync } = scene;
+    const [parent, child] = [aTable("d", "parent"), aTable("d", "user")];
+    await source.createTable(parent, [aConstraint("parent_pk")]);
+    await source.createTable(table, [aConstraint("pk"), aForeignKey("same", parent)]);
+    await source.createTable(child, [aForeignKey("same", table)]);
+    await sync("d.*");
+    await source.dropTable(table);
+    await source.createTable({ ...table, layout: aLayout({ columns: columns("other:int") }) });
+
+    expect(await sync("d.*", "", { applyConcurrency: 1 })).toMatchObject({ blocked: 0, inSync: true });
+    expect(await differencesIn(scene)).toEqual([]);
+  });
 
   it("that is refused during a drain is blocked", async () => {
     const { source, target, follow, clock } = await withKey();
