@@ -31,6 +31,11 @@ export async function readsOf({ rule, state }: ApplyContext, table: TableName): 
   return (await state.read.getReads(keys)).filter(({ retryAt }) => retryAt === undefined);
 }
 
+/** Since it was loaded. */
+export async function hasChanged({ state }: ApplyContext, { key, version }: Row): Promise<boolean> {
+  return (await state.read.getRows([key]))[0]?.version !== version;
+}
+
 const awaitsDefinition = ({ resumeAfter, again }: ReadRequest): boolean =>
   resumeAfter === undefined || again !== undefined;
 
@@ -153,8 +158,7 @@ async function lookUp(visit: Visit, row: Row, need: Need): Promise<Outlook> {
       const state = await stateOfSuccessor(context, key, need.table);
       if (state !== "whole") return state;
       // The new name may be gone only because it was renamed in turn, since this row was loaded.
-      const [now] = await context.state.read.getRows([key]);
-      return now?.version === row.version ? undefined : "coming";
+      return (await hasChanged(context, row)) ? "coming" : undefined;
     }
     case "role": {
       const [role] = await context.state.read.getRows([roleKey(need.role)]);
@@ -172,6 +176,8 @@ async function lookUp(visit: Visit, row: Row, need: Need): Promise<Outlook> {
     case "free name":
       return namesakeOf(context, key, need.name);
     case "used table":
+      // The view may have been dropped to make way while it waited for its turn.
+      if (await hasChanged(context, row)) return "coming";
       if ((await context.target.getTables(need.table.db, [need.table.table])).length > 0) return undefined;
       if ((await isOnItsWay(context, need.table, ["table"])) || (await isBeingRead(context, key)))
         return "coming";

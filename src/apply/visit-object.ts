@@ -12,7 +12,7 @@ import type { StateWriter } from "../state/rule-state.ts";
 import { countDrop } from "./count-drop.ts";
 import { markDirty } from "./execute.ts";
 import { wakeDependents } from "./files/waits.ts";
-import { awaitsNewMapping, readsOf } from "./needs.ts";
+import { awaitsNewMapping, hasChanged, readsOf } from "./needs.ts";
 import { reconcile } from "./reconcile.ts";
 import type { Visit } from "./visit.ts";
 
@@ -39,9 +39,9 @@ const dueRights = async (visit: Visit, kind: RightKind): Promise<Row[]> =>
 
 /** Once a table's `row` has changed, rows that were loaded since may be those of another table of this name. */
 async function isOutdated(visit: Visit, row: Row): Promise<boolean> {
-  const hasChanged = (await visit.context.state.read.getRows([row.key]))[0]?.version !== row.version;
-  visit.again ||= hasChanged;
-  return hasChanged;
+  const isSo = await hasChanged(visit.context, row);
+  visit.again ||= isSo;
+  return isSo;
 }
 
 /** The source's answer may show what is in a constraint's way, so its first refusal is not the last word. */

@@ -28,6 +28,12 @@ async function differencesIn({ source, target }: Scene) {
   return compareDumps(expected, found).map(({ text }) => text);
 }
 
+async function expectEqualWithoutRefusal(scene: Scene) {
+  expect(await scene.sync("d.*")).toMatchObject({ blocked: 0, inSync: true });
+  expect(await differencesIn(scene)).toEqual([]);
+  expect(scene.store.committed(1).actions.filter(({ state }) => state === "FAILED")).toEqual([]);
+}
+
 describe.each(["dropTable", "createTable", "alterTable", "listMaterializedViews", "getReferrers"])(
   "with a slow %s, a materialized view",
   (method) => {
@@ -44,8 +50,7 @@ describe.each(["dropTable", "createTable", "alterTable", "listMaterializedViews"
       await source.createTable(view);
       slowDown(clock, target, method, 300);
 
-      expect(await sync("d.*")).toMatchObject({ blocked: 0, inSync: true });
-      expect(await differencesIn(scene)).toEqual([]);
+      await expectEqualWithoutRefusal(scene);
     });
 
     it("follows its table through a swap of names", async () => {
@@ -58,8 +63,7 @@ describe.each(["dropTable", "createTable", "alterTable", "listMaterializedViews"
       await source.ddl.renameTable({ db: "d", table: "aside" }, { ...flat, table: "b" });
       slowDown(clock, target, method, 300);
 
-      expect(await sync("d.*")).toMatchObject({ blocked: 0, inSync: true });
-      expect(await differencesIn(scene)).toEqual([]);
+      await expectEqualWithoutRefusal(scene);
     });
 
     it("follows its table to a new name", async () => {
@@ -70,8 +74,7 @@ describe.each(["dropTable", "createTable", "alterTable", "listMaterializedViews"
       await source.ddl.renameTable(flat, { ...flat, table: "z" });
       slowDown(clock, target, method, 300);
 
-      expect(await sync("d.*")).toMatchObject({ blocked: 0, inSync: true });
-      expect(await differencesIn(scene)).toEqual([]);
+      await expectEqualWithoutRefusal(scene);
     });
   },
 );
