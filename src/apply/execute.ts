@@ -3,7 +3,6 @@
 import { type MetastoreWriter, Refusal } from "../hive/metastore.ts";
 import { refusalOf } from "../hive/refusals.ts";
 import type { TableName } from "../model/entities.ts";
-import { distinctKeys } from "../model/key-map.ts";
 import { isRightKind } from "../model/kinds.ts";
 import { constraintKey, type EntityKey, keyId, objectOf, sameTable, writeIdsKey } from "../model/names.ts";
 import type { Row, RowFilter, Since } from "../model/rows.ts";
@@ -141,16 +140,12 @@ export async function markDirty(writer: StateWriter, filters: readonly RowFilter
   for (const filter of filters) await writer.markRows(filter, { status: "dirty", since });
 }
 
-interface Reach {
-  readonly alsoAffects: EntityKey[];
-  /** Marked before the call, and after it has succeeded. */
-  readonly spoils: readonly RowFilter[];
-  readonly frees: readonly RowFilter[];
-}
+type Reach = Required<Pick<Step, "spoils" | "spoilsAfter">> & { readonly alsoAffects: EntityKey[] };
 
 /**
- * The rows that a drop reaches. One that is refused must not make itself or another refused drop due again, so its own
- * row is left alone, and blocked ones are marked only once it has succeeded.
+ * The rows that a drop reaches. One that is refused must not make itself or another refused drop due again. So its own
+ * row is left alone, and blocked ones are marked only once it has succeeded. That mark is for every status, since a
+ * retry may have made them clean meanwhile.
  */
 async function takenAlong(state: StateReader, step: Step, own: Row): Promise<Reach> {
   const alsoAffects: EntityKey[] = [];
@@ -158,13 +153,15 @@ async function takenAlong(state: StateReader, step: Step, own: Row): Promise<Rea
   for (const filter of step.spoils ?? []) {
     const found = await state.findKeys(filter);
     alsoAffects.push(...found);
-    const others = found.filter((key) => keyId(key) !== keyId(own.key)).map(objectOf);
-    reached.push(...distinctKeys(others).map(({ db, table }) => ({ ...filter, db, table })));
+    const others = found.filter((key) => keyId(key) !== keyId(own.key));
+    if (others.length < found.length)
+      reached.push(...others.map(({ db, table }) => ({ ...filter, db, table })));
+    else if (found.length > 0) reached.push(filter);
   }
   return {
     alsoAffects,
     spoils: reached.map((each) => ({ ...each, statuses: each.statuses?.filter((one) => one !== "blocked") })),
-    frees: reached.map((each) => ({ ...each, statuses: ["blocked"] })),
+    spoilsAfter: [...reached, ...(step.spoilsAfter ?? [])],
   };
 }
 
@@ -173,13 +170,17 @@ export async function execute(visit: Visit, batch: readonly Step[], rows: readon
   const { rule, state, facts, target, lateWrites } = visit.context;
   const [[step], [row]] = [batch, rows];
   if (!step || !row) return;
-  const { action, key, detail, intent, reach, spoilsAfter = [] } = step;
+  const { action, key, detail, intent, reach } = step;
   // A materialized view may have gone with its table while this waited for its turn.
   if (action === "drop-table" && !(await target.getTable(key))) return;
   // What a drop takes from other objects goes on record with the call.
-  const { alsoAffects, spoils, frees }: Reach = action.startsWith("drop-")
+  const { alsoAffects, spoils, spoilsAfter }: Reach = action.startsWith("drop-")
     ? await takenAlong(state.read, step, row)
-    : { alsoAffects: [], spoils: batch.find((each) => each.spoils)?.spoils ?? [], frees: [] };
+    : {
+        alsoAffects: [],
+        spoils: batch.find((each) => each.spoils)?.spoils ?? [],
+        spoilsAfter: step.spoilsAfter ?? [],
+      };
   visit.again ||= alsoAffects.length > 0;
   // If it lands late, it also takes the namesakes that have come since.
   const names = new Set(action === "drop-table" ? step.spoils?.flatMap((each) => each.names ?? []) : []);
@@ -211,7 +212,6 @@ export async function execute(visit: Visit, batch: readonly Step[], rows: readon
   }
   const created = { key, state: "created", ...(isRightKind(key.kind) && { intent }) } as const;
   if (intent) visit.saveAnyway((writer) => writer.putClaim(facts.id, created));
-  if (frees.length > 0) visit.saveAnyway((writer) => markDirty(writer, frees, row.since));
   if (spoilsAfter.length > 0) await state.transaction((writer) => markDirty(writer, spoilsAfter, row.since));
   if (step.action === "create-constraint" && isKey(step.constraint)) await dropRevived(visit, key, row.since);
 }

@@ -200,7 +200,7 @@ export async function withWayMade(
     const claims = KeyMap.byKey(await claimsOn(from, objects));
     for (const each of before) {
       const { key } = each;
-      // Where two constraints can have one name, the drop of either takes both.
+      // Only Hive 4 allows namesakes, and one drop takes them all.
       const id = key.kind === "constraint" ? key.name : keyId(key);
       if (seen.has(id)) continue;
       const object = objectOf(key);

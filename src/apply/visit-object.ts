@@ -44,13 +44,13 @@ async function isOutdated(visit: Visit, row: Row): Promise<boolean> {
   return isSo;
 }
 
-/** The source's answer may show what is in a constraint's way, so its first refusal is not the last word. */
+/** The source's answer may show what is in a constraint's way, so the table's blocked ones are tried again after it. */
 async function rereadAndRetry({ context, outcomes }: Visit, { db, table }: Table): Promise<void> {
   const { rule, ledger, isRestore } = context;
   const source = sourceKey(rule, tableKey({ db, table }));
   if (isRestore || !source) return;
   await ledger.requestReads([readKey("definition", source.db, source.table)]);
-  // A drain reads nothing, and would leave it pending.
+  // A drain reads nothing, and would leave the constraints pending.
   if (ledger.draining) return;
   const refused = { db, table, kinds: ["constraint"], statuses: ["blocked"] } as const;
   outcomes.afterwards((writer) => markDirty(writer, [refused], ledger.since()));

@@ -11,6 +11,7 @@ import {
   columns,
 } from "../../support/builders.ts";
 import { compareDumps, dumpBothSides } from "../../support/equality.ts";
+import { aGrant } from "../../support/rights.ts";
 import { slowDown } from "../../support/slow-down.ts";
 import { newScene } from "./scene.ts";
 
@@ -131,6 +132,26 @@ describe("a constraint", () => {
 
     expect(await sync("d.*", "", { applyConcurrency: 1 })).toMatchObject({ blocked: 0, inSync: true });
     expect(await differencesIn(scene)).toEqual([]);
+  });
+
+  it("that was blocked is put back if its namesake's drop takes it just after a retry", async () => {
+    const { source, target, follow, wait, clock } = await withKey();
+    const other = aTable("d", "u");
+    await source.createTable(other, [aConstraint("old")]);
+    await source.grant(other, [aGrant("d.u", "ann")]);
+    const refusals = [refuse(clock, target, "addConstraint", 0), refuse(clock, target, "grant", 0)];
+    const runner = await follow("d.*", "-grants", { tuning: { longestRetryMs: 2_000 } });
+    for (const spy of refusals) spy.mockRestore();
+    // The retry's visit is still granting, and has not saved, when the first table loses its key with the column.
+    const grants = slowDown(clock, target, "grant", 4_000);
+    await clock.runUntil(() => grants.mock.calls.length > 0, 10_000);
+    expect(await target.getConstraints(other)).toHaveLength(1);
+    slowDown(clock, target, "alterTable", 5_000);
+    await source.alterTable({ ...table, layout: aLayout({ columns: columns("other:int") }) });
+    await clock.advance(20_000);
+
+    expect(await wait(runner)).toMatchObject({ inSync: true });
+    expect(await target.getConstraints(other)).toMatchObject([{ name: "old" }]);
   });
 
   it("that is refused during a drain is blocked", async () => {
