@@ -116,6 +116,7 @@ const BUGS = [
     right: "isPast(summary.backlog.oldestRow, read) && ",
     wrong: "",
     symptom: /wait returned/,
+    flags: ["--from", "9"],
   },
 ];
 
