@@ -140,14 +140,14 @@ export async function markDirty(writer: StateWriter, filters: readonly RowFilter
   for (const filter of filters) await writer.markRows(filter, { status: "dirty", since });
 }
 
-type Reach = Required<Pick<Step, "spoils" | "spoilsAfter">> & { readonly alsoAffects: EntityKey[] };
+type SideEffects = Required<Pick<Step, "spoils" | "spoilsAfter">> & { readonly alsoAffects: EntityKey[] };
 
 /**
  * The rows that a drop reaches. One that is refused must not make itself or another refused drop due again. So its own
  * row is left alone, and blocked ones are marked only once it has succeeded. That mark is for every status, since a
  * retry may have made them clean meanwhile.
  */
-async function takenAlong(state: StateReader, step: Step, own: Row): Promise<Reach> {
+async function takenAlong(state: StateReader, step: Step, own: Row): Promise<SideEffects> {
   const alsoAffects: EntityKey[] = [];
   const reached: RowFilter[] = [];
   for (const filter of step.spoils ?? []) {
@@ -174,7 +174,7 @@ export async function execute(visit: Visit, batch: readonly Step[], rows: readon
   // A materialized view may have gone with its table while this waited for its turn.
   if (action === "drop-table" && !(await target.getTable(key))) return;
   // What a drop takes from other objects goes on record with the call.
-  const { alsoAffects, spoils, spoilsAfter }: Reach = action.startsWith("drop-")
+  const { alsoAffects, spoils, spoilsAfter }: SideEffects = action.startsWith("drop-")
     ? await takenAlong(state.read, step, row)
     : {
         alsoAffects: [],

@@ -19,6 +19,7 @@ import { isKey } from "../model/table-traits.ts";
 import type { Unmet } from "../plan/admit.ts";
 import type { Need } from "../plan/steps.ts";
 import { sourceKey } from "../rules/selection.ts";
+import type { StateReader } from "../state/rule-state.ts";
 import { markDirty } from "./execute.ts";
 import { stateOfSuccessor } from "./successor.ts";
 import type { ApplyContext, Visit } from "./visit.ts";
@@ -32,8 +33,8 @@ export async function readsOf({ rule, state }: ApplyContext, table: TableName): 
 }
 
 /** Since it was loaded. */
-export async function hasChanged({ state }: ApplyContext, { key, version }: Row): Promise<boolean> {
-  return (await state.read.getRows([key]))[0]?.version !== version;
+export async function hasChanged(state: StateReader, { key, version }: Row): Promise<boolean> {
+  return (await state.getRows([key]))[0]?.version !== version;
 }
 
 const awaitsDefinition = ({ resumeAfter, again }: ReadRequest): boolean =>
@@ -158,7 +159,7 @@ async function lookUp(visit: Visit, row: Row, need: Need): Promise<Outlook> {
       const state = await stateOfSuccessor(context, key, need.table);
       if (state !== "whole") return state;
       // The new name may be gone only because it was renamed in turn, since this row was loaded.
-      return (await hasChanged(context, row)) ? "coming" : undefined;
+      return (await hasChanged(context.state.read, row)) ? "coming" : undefined;
     }
     case "role": {
       const [role] = await context.state.read.getRows([roleKey(need.role)]);
@@ -177,7 +178,7 @@ async function lookUp(visit: Visit, row: Row, need: Need): Promise<Outlook> {
       return namesakeOf(context, key, need.name);
     case "used table":
       // The view may have been dropped to make way while it waited for its turn.
-      if (await hasChanged(context, row)) return "coming";
+      if (await hasChanged(context.state.read, row)) return "coming";
       if ((await context.target.getTables(need.table.db, [need.table.table])).length > 0) return undefined;
       if ((await isOnItsWay(context, need.table, ["table"])) || (await isBeingRead(context, key)))
         return "coming";

@@ -26,7 +26,7 @@ import { groupBy } from "../runtime/batches.ts";
 import { READERS } from "./actual.ts";
 import { claimedWith, execute, markDirty, NameTaken } from "./execute.ts";
 import { Waits } from "./files/waits.ts";
-import { findParent, firstUnmet } from "./needs.ts";
+import { findParent, firstUnmet, hasChanged } from "./needs.ts";
 import { refusedBy, storedOtherwise } from "./outcomes.ts";
 import { claimsOn, otherWriterOf, readAround, restoredOn, withWayMade } from "./surroundings.ts";
 import type { Visit } from "./visit.ts";
@@ -243,7 +243,7 @@ function finish(
     // Hive 4 keeps the write ids under the name, and a create that lands late would have them.
     await writer.deleteClaims(context.lateWrites.intentsFor(key).length > 0 ? [key] : claimedWith(key));
     // The rows under a table go with it, unless it has come back in the meantime.
-    if (key.kind !== "table" || (await writer.getRows([key]))[0]?.version !== row.version) return;
+    if (key.kind !== "table" || (await hasChanged(writer, row))) return;
     const { db, table } = key;
     if (context.rule.grants)
       await writer.deleteClaims(await writer.findKeys({ db, table, kinds: ["table_grant"] }));

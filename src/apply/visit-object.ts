@@ -39,7 +39,7 @@ const dueRights = async (visit: Visit, kind: RightKind): Promise<Row[]> =>
 
 /** Once a table's `row` has changed, rows that were loaded since may be those of another table of this name. */
 async function isOutdated(visit: Visit, row: Row): Promise<boolean> {
-  const isSo = await hasChanged(visit.context, row);
+  const isSo = await hasChanged(visit.context.state.read, row);
   visit.again ||= isSo;
   return isSo;
 }

@@ -40,6 +40,9 @@ async function judge(world: World, rule: JudgedRule) {
   };
 }
 
+const reasonsOf = (blocked: readonly Problem[]): string =>
+  blocked.map(({ name, reason }) => `\n  blocked: ${name}: ${reason}`).join("");
+
 /** Why the rule cannot be said to have converged. Empty if it has. */
 async function shortfall(world: World, rule: JudgedRule): Promise<string> {
   const { health, pending } = await world.operator.status(rule);
@@ -68,7 +71,7 @@ async function shortfall(world: World, rule: JudgedRule): Promise<string> {
   }
   return (
     `${listed(wrong)}${listed(silent, "not listed as a problem: ")}\n  health is ${health.state}, with ${pending} pending: ${health.reason}` +
-    blocked.map(({ name, reason }: Problem) => `\n  blocked: ${name}: ${reason}`).join("")
+    reasonsOf(blocked)
   );
 }
 
@@ -186,8 +189,8 @@ async function burstAndWait(world: World): Promise<void> {
       controls.waitForRule(rule.id, 30_000, new AbortController().signal),
     );
     const { wrong, blocked } = await judge(world, rule);
-    const reasons = blocked.map(({ name, reason }) => `\n  blocked: ${name}: ${reason}`).join("");
-    if (wrong.length > 0) world.fail(`${rule.name}: with no fault, a wait left:${listed(wrong)}${reasons}`);
+    if (wrong.length > 0)
+      world.fail(`${rule.name}: with no fault, a wait left:${listed(wrong)}${reasonsOf(blocked)}`);
   }
 }
 
